@@ -7,6 +7,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from classes import NOTEBOOK, RIGHT, edit_settings, grade, handed_in, marks, write_folder
 from helpers import EXERCISES
 from tilewise.cli import main
@@ -102,6 +104,18 @@ def test_an_edit_to_a_lesson_survives_a_change_of_points(root):
     released = (root / "release/00-tour" / NOTEBOOK).read_text()
     assert "Welcome to our class" in released
     assert "*4 points.*" in released
+
+
+@pytest.mark.parametrize(
+    ("case", "complaint"),
+    [("x=normal(300), BLOCK_N=128", "must pass"), ("y=normal(8)", "cannot be used")],
+)
+def test_a_private_case_that_the_reference_fails_stops_a_release(root, case, complaint, capsys):
+    cases = f"from tilewise.authoring import *\nCASES = [Case('ours', {case})]"
+    write_folder(root / "private", {"solutions/warm-up/hidden.py": cases})
+    assert main(["class", "release", str(root)]) == 2
+    assert complaint in capsys.readouterr().err
+    assert not list(root.glob("release/*.whl"))
 
 
 def test_through_nbgraders_exchange_and_back(root, tmp_path):

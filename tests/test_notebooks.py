@@ -11,6 +11,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from helpers import EXERCISES
 from tilewise import catalog
 from tilewise.cli import main
+from tilewise.session import track_imported
 from tilewise.workspace import build_notebook, chapters
 
 RIGHT = catalog.find("warm-up").reference
@@ -36,6 +37,14 @@ def test_every_exercise_is_in_its_chapter_once_and_in_order():
         for name in re.findall(r'exercise="(.*)"', chapter.source.read_text())
     ]
     assert placed == [(exercise.chapter, exercise.id) for exercise in catalog.exercises()]
+
+
+def test_each_chapter_warms_up_its_own_track():
+    for chapter in chapters():
+        code = (cell.source for cell in build_notebook(chapter).cells if cell.cell_type == "code")
+        opening = next(source for source in code if "import check" in source)
+        assert {track_imported(opening)} == {e.track for e in chapter.exercises}, chapter.name
+    assert track_imported("import mlxtend  # on a laptop, in ascending order") == "gpu"
 
 
 @pytest.mark.parametrize("solved", [False, True], ids=["unsolved", "solved"])

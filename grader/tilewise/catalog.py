@@ -2,12 +2,15 @@
 
 import difflib
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+
+from tilewise import specs
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the content inside the package; a checkout has it at the top.
@@ -106,6 +109,7 @@ def _text_if_present(path: Path) -> str | None:
 
 def _load(spec: Path) -> Exercise:
     data = tomllib.loads(spec.read_text(encoding="utf-8-sig"))
+    specs.validate(data)
     budget = data.get("budget")
     solution_folder = spec.parents[2] / "solutions" / spec.parent.name
     return Exercise(
@@ -128,14 +132,22 @@ def _load(spec: Path) -> Exercise:
     )
 
 
+def _require_files(exercise: Exercise) -> None:
+    for name in ("stub.py", "cases.py", *["timed.py"] * bool(exercise.speed)):
+        if not (exercise.folder / name).is_file():
+            raise ValueError(f"there is no {name} beside it")
+    if not re.search(rf"(?m)^(def|class) {re.escape(exercise.entry)}\b", exercise.stub):
+        raise ValueError(f"stub.py does not define its entry, `{exercise.entry}`")
+
+
 def load_folder(root: Path) -> list[Exercise]:
     found = []
     for spec in (root / "exercises").glob("[!_]*/spec.toml"):
         try:
             found.append(_load(spec))
-        except (tomllib.TOMLDecodeError, KeyError, TypeError) as error:
-            problem = f"it needs the key {error}" if isinstance(error, KeyError) else error
-            raise UserError(f"{spec} cannot be used: {problem}.") from None
+            _require_files(found[-1])
+        except ValueError as error:
+            raise UserError(f"{spec} cannot be used: {error}.") from None
     return found
 
 

@@ -48,7 +48,7 @@ def check_files(paths: list[Path], device: Device, *, as_json: bool) -> int:
             rows.append({"file": str(path)} | verdict.to_json())
             if workspace := Records.workspace_of(path.parent):
                 with suppress(OSError):
-                    Records(workspace).note_check(exercise.id, verdict.status, verdict.score)
+                    Records(workspace).note_check(exercise, verdict.status, verdict.score)
             if not as_json:
                 if len(paths) > 1 and path != shown:
                     print(f"== {(shown := path)}")

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
@@ -16,6 +17,7 @@ from tilewise.catalog import UserError
 
 _BENCHMARKS = (
     "commands",
+    "calls",
     "checks",
     "gpu-checks",
     "kernels",
@@ -26,21 +28,26 @@ _BENCHMARKS = (
 
 
 def _start(options: argparse.Namespace) -> int:
-    from tilewise.workspace import write_workspace
+    from tilewise.updating import write_workspace
 
-    notebooks, created = write_workspace(options.dir)
-    kept = len(notebooks) - len(created)
-    print(
-        f"{options.dir}: wrote {len(created)} notebooks"
-        + f", and kept your {kept}" * bool(kept)
-        + ".",
-        flush=True,
-    )
+    done = write_workspace(options.dir, update=options.update)
+    kept = len(done.notebooks) - len(done.created)
+    wrote = f"{options.dir}: wrote {len(done.created)} notebooks"
+    print(f"{wrote}, and kept your {kept}." if kept else f"{wrote}.")
+    outdated = ", ".join(path.stem for path in done.outdated)
+    if outdated and options.update:
+        print(f"Updated {outdated}, with your work in place. The old files are in {done.backups}.")
+    elif outdated:
+        print(f"There is new material for {outdated}. To add it and keep your work, run:")
+        print(f"    tilewise start {shlex.quote(str(options.dir))} --update")
+    for path in done.unreadable:
+        print(f"{path} is damaged, or from a later Tilewise, so it is left as it is.")
+    sys.stdout.flush()
     if options.no_lab:
         return 0
     arguments = [
         f"--ServerApp.root_dir={options.dir.resolve()}",
-        f"--LabApp.default_url=/lab/tree/{notebooks[0].name}",
+        f"--LabApp.default_url=/lab/tree/{done.notebooks[0].name}",
         *["--allow-root"] * (os.geteuid() == 0),
     ]
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *arguments])
@@ -105,6 +112,11 @@ def _parser() -> argparse.ArgumentParser:
         help="default: ./workspace; work in it is never overwritten",
     )
     start.add_argument("--no-lab", action="store_true", help="only write the notebooks")
+    start.add_argument(
+        "--update",
+        action="store_true",
+        help="add new material to your notebooks, keeping your work",
+    )
 
     listing = command("list", _list, "list the exercises")
     listing.add_argument("--json", action="store_true")
@@ -265,12 +277,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale has no check marks
     # JupyterLab runs `python`, and nbgrader `alembic`. They must be this environment's.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    # If jsonschema finds this, it spends 0.6 s on grammars for addresses, which no notebook has.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         return int(options.run(options))
-    except UserError as error:
-        print(f"tilewise: {error}", file=sys.stderr)
-        return 2
-    except OSError as error:
+    except (UserError, OSError) as error:
         print(f"tilewise: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

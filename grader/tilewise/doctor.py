@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import metadata
 
@@ -145,6 +146,17 @@ def _npu() -> Iterator[Symptom]:
             yield Symptom(False, f"{name}: {verdict.findings[0].message}", remedy)
 
 
+def _mlx() -> Symptom:
+    works, said = _python_says(
+        "import mlx.core as mx; mx.eval(mx.ones(2) + 1); print(mx.default_device())"
+    )
+    if works and _version("mlx-lm"):
+        return Symptom(True, f"MLX {_version('mlx')} with mlx-lm, on {said}")
+    wheel = "'mlx[cpu]'" if sys.platform == "linux" else "mlx"
+    text = "MLX or mlx-lm does not load. No kernel chapter needs them."
+    return Symptom(None, text, f"{_PIP} {wheel} mlx-lm")
+
+
 def examine() -> Iterator[Symptom]:
     python = ".".join(map(str, sys.version_info[:3]))
     if sys.version_info[:2] in ((3, 11), (3, 12)):
@@ -153,25 +165,18 @@ def examine() -> Iterator[Symptom]:
         yield Symptom(
             False, f"Python {python}: 3.11 or 3.12 is needed.", "make setup PYTHON=python3.12"
         )
-    yield from _simulator()
-    yield from _gpu()
-    yield from map(_ascend_dialect, _DIALECTS)
+    # Each of these waits for a toolchain to load in a process of its own, so they overlap.
+    with ThreadPoolExecutor() as threads:
+        dialects = threads.map(_ascend_dialect, _DIALECTS)
+        mlx = threads.submit(_mlx)
+        yield from _simulator()
+        yield from _gpu()
+        yield from dialects
     yield from _npu()
     for package in ("jupyterlab", "jupytext", "nbgrader"):
         version = _version(package)
         remedy = "" if version else f"{_PIP} {package}"
         yield Symptom(version is not None, f"{package} {version or 'is not installed.'}", remedy)
-    works, said = _python_says(
-        "import mlx.core as mx; mx.eval(mx.ones(2) + 1); print(mx.default_device())"
-    )
-    if works and _version("mlx-lm"):
-        yield Symptom(True, f"MLX {_version('mlx')} with mlx-lm, on {said}")
-    else:
-        wheel = "'mlx[cpu]'" if sys.platform == "linux" else "mlx"
-        yield Symptom(
-            None,
-            "MLX or mlx-lm does not load. No kernel chapter needs them.",
-            f"{_PIP} {wheel} mlx-lm",
-        )
+    yield mlx.result()
     has_answers = any(exercise.reference for exercise in catalog.exercises())
     yield Symptom(has_answers or None, "Model answers and hidden cases")

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import re
 from contextlib import suppress
 from dataclasses import replace
 from html import escape
@@ -28,9 +27,8 @@ _session = Session.current()
 
 
 def _warm_up_for_this_chapter(session: Session) -> None:
-    """Guesses the track from what has been imported, to be warm when the lesson has been read."""
-    source = session.cells()[-1][0].source
-    track = "moe" if "mlx" in source else "ascend" if re.search("ascend|pto", source) else "gpu"
+    """So as to be warm when the lesson has been read. A check starts its own track anyway."""
+    track = session.track()
     warm_up(shared_workers(), (e for e in catalog.exercises() if e.track == track))
 
 
@@ -98,7 +96,10 @@ def check(exercise: Any, device: Device = "auto") -> Result:
         raise UserError(feedback.text(verdict))  # nbgrader's Validate counts only exceptions
     try:
         if answer is not None:
-            _records().note_check(chosen.id, verdict.status, verdict.score)
+            _records().note_check(chosen, verdict.status, verdict.score)
+            if verdict.status != "not_attempted":
+                parts = answer.program or (answer.cell,)
+                _records().keep_answer(chosen, "\n\n".join(p.source.strip() for p in parts) + "\n")
     except OSError as error:
         notes += (f"Your progress could not be saved: {error.strerror}.",)
     return Result(**vars(replace(verdict, notes=verdict.notes + notes)))
@@ -107,10 +108,10 @@ def check(exercise: Any, device: Device = "auto") -> Result:
 def hint(exercise: Any, number: int | None = None) -> Picture:
     """Shows one more hint each time it is called, or the first `number` of them."""
     chosen, records = _exercise(exercise), _records()
-    seen = records.read(chosen.id).hints_seen
+    seen = records.read(chosen).hints_seen
     shown = chosen.hints[: max(1, seen + 1 if number is None else number)]
     with suppress(OSError):
-        records.update(chosen.id, hints_seen=max(seen, len(shown)))
+        records.update(chosen, hints_seen=max(seen, len(shown)))
     lines = [f"Hint {n} of {len(chosen.hints)}. {text}" for n, text in enumerate(shown, 1)]
     onward = "Run this again for the next."
     if len(shown) == len(chosen.hints):
@@ -138,7 +139,7 @@ def progress() -> Picture:
     rows, lines, earned = [], [], 0.0
     for chapter, group in groupby(catalog.exercises(), lambda exercise: exercise.chapter):
         for number, exercise in enumerate(group):
-            record = records.read(exercise.id)
+            record = records.read(exercise)
             earned += record.best_score
             label = feedback.LABELS.get(record.status, record.status)
             points = f"{record.best_score:g} / {exercise.points:g}"

@@ -1,4 +1,4 @@
-"""Builds the chapters' notebooks from `course/`, and writes them into a learner's workspace."""
+"""Builds the chapters' notebooks from `course/` and the exercises."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ from typing import Any
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from tilewise import catalog, records
+from tilewise import catalog
 from tilewise.catalog import Exercise, UserError
-from tilewise.files import write_whole
 
 FORMAT = 1
 INSTALL_CELL = "install"
+LESSON_CELL = "cell-"  # and its number
 _INSTALL = (
     "<small>Opened on its own, as in Colab? First run `%pip install SOURCE` in a new cell, where "
     "`SOURCE` is your class's wheel, or `git+` and the address of the Tilewise repository. It "
@@ -27,6 +27,7 @@ class Chapter:
     name: str
     source: Path | None  # None for a chapter of an instructor's that has only exercises
     exercises: tuple[Exercise, ...]
+    omitted: tuple[str, ...] = ()  # ids that the lesson may place, and a class leaves out
 
     @property
     def points(self) -> float:
@@ -107,26 +108,16 @@ def build_notebook(chapter: Chapter, *, solved: bool = False) -> Any:
         lesson = jupytext.read(chapter.source, fmt="py:percent").cells
     cells = [new_markdown_cell(_INSTALL, id=INSTALL_CELL)]
     for number, cell in enumerate(lesson):
-        if "exercise" in cell.metadata:
-            cells += place(cell.metadata["exercise"])
+        if (name := cell.metadata.get("exercise")) in waiting:
+            cells += place(name)
+        elif name is not None:
+            if name not in chapter.omitted:
+                raise UserError(
+                    f'{chapter.source} places "{name}" twice, or else no spec.toml has that id '
+                    "and this chapter's number."
+                )
         else:
-            cell.id = f"cell-{number}"
+            cell.id = f"{LESSON_CELL}{number}"
             cell.metadata.pop("lines_to_next_cell", None)
             cells.append(cell)
     return new_notebook(chapter, cells + [cell for name in list(waiting) for cell in place(name)])
-
-
-def write_workspace(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Returns the notebooks, and those of them that are new. An existing one is never touched."""
-    notebooks, created = [], []
-    try:
-        (folder / records.FOLDER).mkdir(parents=True, exist_ok=True)
-        for chapter in chapters():
-            path = folder / f"{chapter.name}.ipynb"
-            notebooks.append(path)
-            if not path.exists():
-                write_whole(path, nbformat.writes(build_notebook(chapter)))
-                created.append(path)
-    except OSError as error:
-        raise UserError(f"Cannot write the notebooks to {folder}: {error.strerror}.") from None
-    return notebooks, created

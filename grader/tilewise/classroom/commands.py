@@ -4,6 +4,7 @@ import argparse
 import shlex
 from typing import Any
 
+from tilewise import feedback
 from tilewise.catalog import UserError
 from tilewise.classroom.settings import Classroom
 from tilewise.feedback import printable
@@ -23,11 +24,35 @@ def new(options: argparse.Namespace) -> int:
     return 0
 
 
+def _try_private_work(classroom: Classroom) -> None:
+    """The course's own exercises have tests. An instructor's have only this."""
+    from tilewise.grading import grader
+    from tilewise.grading.answers import find_answer
+    from tilewise.grading.cells import Cell
+    from tilewise.grading.running import Setting
+
+    for exercise in classroom.exercises:
+        folder = classroom.root / "private" / "solutions" / exercise.id
+        if not folder.is_dir() and folder != exercise.solution_folder:
+            continue
+        answer = find_answer([Cell("<cell 1>", exercise.reference or "")], exercise.entry)
+        if answer is None:
+            raise UserError(f"{folder / 'reference.py'} must define `{exercise.entry}`.")
+        try:
+            verdict = grader.grade(exercise, answer, "sim", Setting(seed=classroom.seed))
+        except Exception as error:
+            raise UserError(f"The cases of {exercise.id} cannot be used: {error!r}") from None
+        print(f"The reference of {exercise.id}, with your cases:\n{feedback.text(verdict)}")
+        if verdict.status in ("failed", "not_attempted"):
+            raise UserError(f"Nothing was released: the reference of {exercise.id} must pass.")
+
+
 def release(options: argparse.Namespace) -> int:
     from tilewise.classroom import course, packaging
 
     classroom = Classroom(options.dir)
     with course.sole_writer(classroom):
+        _try_private_work(classroom)
         wheel = packaging.release(classroom)
     print(f"Give students {wheel.parent}. Its README.md tells them how to install {wheel.name}.")
     return 0

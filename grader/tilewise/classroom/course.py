@@ -5,12 +5,12 @@ import logging
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from nbgrader.api import Gradebook
+from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.converters import GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.utils import capture_log
@@ -20,7 +20,8 @@ from tilewise import catalog
 from tilewise.catalog import UserError
 from tilewise.classroom.settings import FORMAT, Classroom, digest
 from tilewise.files import write_whole
-from tilewise.workspace import Chapter, build_notebook
+from tilewise.updating import issued, merged, record_of
+from tilewise.workspace import LESSON_CELL, Chapter
 
 _SETTINGS = """\
 # This class's settings. `tilewise class release` and `tilewise class grade` apply any change.
@@ -28,13 +29,16 @@ format = {format}
 
 chapters = {chapters}
 
+# Exercises to leave out, by the id that `tilewise list` shows.
+omit = []
+
 # "auto" grades on a GPU where one works, and else in the simulator. Or "sim", or "cuda".
 device = "auto"
 
 # For the times below and Blackboard's. By default, this machine's.
 # timezone = "Europe/Paris"
 
-# An exercise's total, by the id that `tilewise list` shows.
+# An exercise's total, by id.
 [points]
 # softmax-online = 10
 
@@ -127,27 +131,45 @@ def _state(classroom: Classroom, chapter: Chapter) -> str:
     return digest(
         *(path.exists() and path.read_bytes() for path in notebooks),
         [classroom.fingerprints[exercise.id] for exercise in chapter.exercises],
+        chapter.source and chapter.source.read_bytes(),
         classroom.due.get(chapter.name),
         (classroom.root / "gradebook.db").exists(),
     )
 
 
+def _renewed(edited: Any, fresh: Any, chapter: Chapter) -> Any:
+    """The instructor's edits to the lesson stay. The exercises' cells are always ours."""
+    ours = {cell.id: cell for cell in fresh.cells if not cell.id.startswith(LESSON_CELL)}
+    kept = [c for c in edited.cells if c.id in ours or "nbgrader" not in c.metadata]
+    edited.cells = [ours.pop(cell.id, cell) for cell in kept] + list(ours.values())
+    # Without a record, an edit cannot be told from an older lesson, so the lesson stays whole.
+    return merged(edited, fresh, chapter) if record_of(edited) else edited
+
+
+def _require_same_exercises(classroom: Classroom, chapter: Chapter) -> None:
+    with open_gradebook(classroom) as gradebook, suppress(MissingEntry):
+        notebook = gradebook.find_notebook(chapter.name, chapter.name)
+        had, has = {c.name for c in notebook.grade_cells}, {e.id for e in chapter.exercises}
+        if notebook.submissions and had != has:
+            remedy = (
+                f"Add {sorted(has - had)} to `omit` in {classroom.file}."
+                if has - had
+                else f"Put {sorted(had - has)} back, with 0 points if unwanted."
+            )
+            raise UserError(
+                f"{chapter.name} has submissions, so nbgrader cannot add or remove its "
+                f"exercises. {remedy}"
+            )
+
+
 def _generate(classroom: Classroom, chapter: Chapter) -> None:
-    notebook, source = build_notebook(chapter), _notebook(classroom, "source", chapter)
+    notebook, source = issued(chapter), _notebook(classroom, "source", chapter)
     if source.exists():
-        # The instructor may have edited the lesson. Only the exercises' cells are ours to renew.
-        ours = {cell.id: cell for cell in notebook.cells if not cell.id.startswith("cell-")}
-        notebook = nbformat.read(source, 4)
-        kept = [c for c in notebook.cells if c.id in ours or "nbgrader" not in c.metadata]
-        notebook.cells = [ours.pop(cell.id, cell) for cell in kept] + list(ours.values())
+        _require_same_exercises(classroom, chapter)
+        notebook = _renewed(nbformat.read(source, 4), notebook, chapter)
     write_whole(source, nbformat.writes(notebook))
     result = capture_log(converter(GenerateAssignment, classroom, assignment_id=chapter.name))
     if not result["success"]:
-        if "submissions associated" in result["log"]:
-            raise UserError(
-                f"{chapter.name} has submissions, so nbgrader cannot add or remove its exercises. "
-                "Give a new exercise a chapter of its own, or an unwanted one 0 points."
-            )
         raise UserError(f"nbgrader could not generate {chapter.name}:\n{result['log']}")
     with open_gradebook(classroom) as gradebook:
         gradebook.update_or_create_assignment(chapter.name, duedate=classroom.due.get(chapter.name))

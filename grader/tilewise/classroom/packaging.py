@@ -25,6 +25,7 @@ With Python 3.11 or 3.12, in this folder:
     .venv/bin/tilewise start
 
 That opens JupyterLab on the first chapter. Hand in each chapter's notebook from `workspace/`.
+After installing a later release, `.venv/bin/tilewise start --update` adds it to your notebooks.
 The folders here hold the same notebooks, for nbgrader's exchange.
 Chapters 13 and 14 also need `.venv/bin/pip install ptoas==0.80`.
 `.venv/bin/tilewise doctor` says what works on your machine.

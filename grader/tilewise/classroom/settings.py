@@ -17,7 +17,7 @@ from tilewise.workspace import Chapter, chapters
 
 FORMAT = 1
 PACKAGE = Path(catalog.__file__).parent
-_KEYS = {"format", "chapters", "device", "timezone", "points", "due", "late"}
+_KEYS = {"format", "chapters", "omit", "device", "timezone", "points", "due", "late"}
 _DAY = 86_400
 
 
@@ -104,13 +104,22 @@ class Classroom:
                 f"the points of `{name}` must be a number from 0 up",
             )
             known[name] = known[name].worth(points)
+        omit = self._data.get("omit", [])
+        self._require(
+            isinstance(omit, list) and all(isinstance(n, str) and n in known for n in omit),
+            "`omit` lists ids that `tilewise list` shows",
+        )
         numbers = sorted({exercise.chapter for exercise in known.values()})
         chosen = self._data.get("chapters", numbers)
         self._require(
             isinstance(chosen, list) and chosen and all(n in numbers for n in chosen),
             f"`chapters` lists some of {numbers}",
         )
-        return chapters(catalog.in_order(e for e in known.values() if e.chapter in chosen))
+        kept = catalog.in_order(
+            e for e in known.values() if e.chapter in chosen and e.id not in omit
+        )
+        self._require(kept, "`omit` leaves no exercise")
+        return [replace(chapter, omitted=tuple(omit)) for chapter in chapters(kept)]
 
     @cached_property
     def _zone(self) -> tzinfo | None:
