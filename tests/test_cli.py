@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -79,7 +81,7 @@ def test_checking_a_file_in_a_workspace_keeps_the_best_score(tmp_path):
     for source in (WARM_UP.reference, WARM_UP.reference.replace("2 * x", "x")):
         (tmp_path / "mine.py").write_text(source)
         main(["check", "--device", "sim", str(tmp_path / "mine.py")])
-    record = Records(tmp_path).read("warm-up")
+    record = Records(tmp_path).read(WARM_UP)
     assert (record.status, record.best_score) == ("failed", 1)
 
 
@@ -100,3 +102,43 @@ def test_doctor_asks_for_the_pinned_tilelang():
 def test_a_misspelt_exercise_gets_a_suggestion():
     with pytest.raises(catalog.UserError, match='Did you mean "double_kernel"'):
         catalog.find("doubel_kernel")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "complaint"),
+    [
+        ("spec.toml", "[budget]", "[budgets]", "`budgets` is not one of the keys entry, "),
+        ("spec.toml", "passes", "pases", "`budget.pases` is not one of the keys passes, "),
+        ("spec.toml", "title", "# title", "it needs the key `title`"),
+        ("spec.toml", "chapter = 10", 'chapter = "10"', "`chapter` must be a whole number"),
+        ("spec.toml", "points = 1\n", "points = -1\n", "`budget.points` must be a number from 0"),
+        ("spec.toml", "hints = [", "hints = [1,", "`hints[0]` must be text"),
+        ("spec.toml", '"ascend"', '"mlx"', "`track` must be one of ascend, gpu, moe"),
+        ("spec.toml", "dialect", "# dialect", "`options.dialect` must be one of adapter, "),
+        ("spec.toml", "[budget]", "[speed]\npoints = 1\nadvice = ''\n[budget]", "no timed.py"),
+        ("stub.py", "ub_add_kernel", "add", "stub.py does not define its entry"),
+    ],
+)
+def test_a_badly_written_exercise_gets_a_plain_error(tmp_path, file, old, new, complaint):
+    path = shutil.copytree(catalog.find("ub-add").folder, tmp_path / "exercises/mine") / file
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(catalog.UserError, match=re.escape(complaint)):
+        catalog.load_folder(tmp_path)
+
+
+def test_bench_names_the_rows_that_it_skips():
+    absent = ["nbformat", "jupytext", "nbclient", "nbgrader", "ipykernel", "mlx", "ptodsl"]
+    code = f"""if True:
+        import sys
+        sys.modules.update(dict.fromkeys({absent}))
+        from tilewise import cli
+        from tilewise.bench import timing
+        timing.seconds = lambda work: 0
+        sections = ["commands", "calls", "checks", "notebooks", "class-grading"]
+        sys.exit(cli.main(["bench", "--only", *sections]))"""
+    out = subprocess.check_output([sys.executable, "-c", code], text=True)
+    skipped = dict(re.findall(r"(?m)^(.*?) +skipped: it needs (.*)", out))
+    assert (skipped["pto-add"], skipped["moe-route"]) == ("ptodsl", "mlx")
+    assert {"start --no-lab", "every call", "every chapter", "every class"} <= skipped.keys()
+    assert not {"doctor", "warm-up", "ub-add"} & skipped.keys()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from tilewise import catalog
-from tilewise.bench.timing import median_seconds
+from tilewise.bench.timing import median_seconds, skipped, toolchain
 from tilewise.catalog import Exercise, UserError
 from tilewise.grading import suite
 from tilewise.grading.answers import sole_answer
@@ -24,7 +24,9 @@ def check(exercise: Exercise, source: str, device: Device) -> None:
 def measure() -> Iterator[str]:
     by_track = defaultdict(list)
     for exercise in catalog.exercises():
-        if (source := exercise.reference) is not None:
+        if row := skipped(exercise.id, *toolchain(exercise)):
+            yield row
+        elif (source := exercise.reference) is not None:
             taken = median_seconds(partial(check, exercise, source, "sim"), 3)
             by_track[exercise.track].append(taken)
             yield f"{exercise.id:26}{taken:6.2f} s"

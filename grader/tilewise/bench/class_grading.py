@@ -1,5 +1,7 @@
 """`tilewise class grade` beside stock nbgrader, which runs the same checks inside each notebook."""
 
+from __future__ import annotations
+
 import contextlib
 import random
 import sys
@@ -7,13 +9,16 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import nbformat
 import psutil
 
+from tilewise.bench.timing import CLASS, skipped
 from tilewise.files import write_whole
-from tilewise.grading import suite
-from tilewise.workspace import Chapter, build_notebook, chapters
+from tilewise.grading import sandbox, suite
+
+if TYPE_CHECKING:  # it needs Jupyter, which `measure` looks for first
+    from tilewise.workspace import Chapter
 
 _CLASS_SIZE, _STOCK_SAMPLE = 200, 6
 _TILEWISE = (sys.executable, "-m", "tilewise", "class")
@@ -21,6 +26,10 @@ _TILEWISE = (sys.executable, "-m", "tilewise", "class")
 
 def _submission(chapter: Chapter, student: int) -> str:
     """No two are alike, even to the compiler. One answer in three is a known mistake."""
+    import nbformat
+
+    from tilewise.workspace import build_notebook
+
     notebook, rng = build_notebook(chapter), random.Random(student)
     cells = {cell.id: cell for cell in notebook.cells}
     for exercise in chapter.exercises:
@@ -79,6 +88,14 @@ def _stock_seconds_each(folder: Path, chapter: Chapter) -> float:
 
 
 def measure() -> Iterator[str]:
+    if row := skipped("every class", *CLASS):
+        yield row
+        return
+    if obstacle := sandbox.obstacle():
+        yield f"Skipped: the sandbox does not work here ({obstacle})."
+        return
+    from tilewise.workspace import chapters
+
     tour, _, elementwise, *_ = chapters()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
