@@ -1,19 +1,65 @@
 """The static book."""
 
+import re
+
+import nbformat
 import pytest
 
 from tilewise import book, catalog
-from tilewise.workspace import chapters
+from tilewise.workspace import Chapter
+
+LESSON = """
+# %% [markdown]
+# # 0. A lesson
+#
+# `docs/benchmarks.md` has the times.
+
+# %%
+import torch
+
+from tilewise import check, simulate
+
+# %% exercise="warm-up"
+
+# %%
+run = simulate(double_kernel, torch.arange(8.0), 4)
+print(run.output.tolist())
+
+# %%
+run.touches("out")
+
+# %%
+run.traffic
+
+# %%
+run.steps()
+
+# %%
+print(simulate(double_kernel, torch.arange(8.0), 4).cuda)
+"""
 
 
 @pytest.mark.filterwarnings("ignore:.*is deprecated. Check CHANGES")  # Sphinx, of its extensions
-def test_a_chapter_has_its_pictures_and_stub_but_no_answer(tmp_path):
-    assert book.build(tmp_path, chapters()[:1]) == 0
-    page = (tmp_path / "00-tour.html").read_text(encoding="utf-8")
+def test_a_page_shows_what_the_model_answer_does_and_never_its_text(tmp_path):
+    warm_up, site = catalog.find("warm-up"), tmp_path / "site"
+    (lesson := tmp_path / "00-lesson.py").write_text(LESSON, encoding="utf-8")
+    assert book.build(site, [Chapter("00-lesson", lesson, (warm_up,))]) == 0
+
+    page = (site / "00-lesson.html").read_text(encoding="utf-8")
+    assert "[0.0, 2.0, 4.0, 6.0, 8.0, 10.0, 12.0, 14.0]" in page
     assert "<svg" in page.partition('class="tw ')[2]
+    assert "32 bytes read and 32 written" in page
+    assert page.count("would give an answer away") == 2
     assert "TODO" in page
-    assert "0 of 1 point" not in page
-    source = (tmp_path / "_sources" / "00-tour.ipynb").read_text(encoding="utf-8")
-    assert "2 * x[start + i]" in catalog.find("warm-up").reference
-    assert "2 * x[start + i]" not in source
-    assert "fractal" in (tmp_path / "searchindex.js").read_text(encoding="utf-8")
+    assert 'href="docs/benchmarks.html"><span class="std std-doc">docs/benchmarks.md' in page
+
+    download = (site / "_sources" / "00-lesson.ipynb").read_text(encoding="utf-8")
+    assert "2 * x[start + i]" in warm_up.reference
+    for text in (page, download):
+        assert "2 * x[start" not in re.sub(r"<[^>]*>", "", text)
+        assert "__global__" not in text
+    assert "%pip install" in nbformat.reads(download, 4).cells[0].source
+    assert "%pip install" not in page
+
+    assert "Read the first chapter" in (site / "index.html").read_text(encoding="utf-8")
+    assert "fractal" in (site / "searchindex.js").read_text(encoding="utf-8")

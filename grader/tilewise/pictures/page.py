@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from html import escape
 
 # Text and lines take the page's colour and fills are translucent, so one style suits both themes.
+# On a phone a wide drawing scrolls, since shrinking it would leave its labels too small to read.
 _STYLE = """
-.tw{font:13px/1.5 var(--jp-ui-font-family,system-ui,sans-serif);max-width:62em}
+.tw{font:13px/1.5 var(--jp-ui-font-family,system-ui,sans-serif);max-width:62em;overflow-x:auto}
 .tw p{margin:.35em 0!important;padding:0}
 .tw code,.tw pre,.tw svg text{font-family:var(--jp-code-font-family,ui-monospace,monospace)}
 .tw code{background:#8882!important;color:inherit;padding:0 .25em;border-radius:3px;font-size:95%}
@@ -14,6 +15,7 @@ _STYLE = """
  padding:.3em .6em!important;overflow-x:auto;white-space:pre;font-size:12px;line-height:1.5}
 .tw pre b{background:#e6a10040;display:inline-block;min-width:100%}
 .tw svg{max-width:100%;height:auto;display:block}
+@media(max-width:600px){.tw svg{max-width:none}}
 .tw svg text{fill:currentColor;font-size:10px;text-anchor:middle;dominant-baseline:central}
 .tw svg .axis{opacity:.7;font-size:9px}
 .tw svg .left{text-anchor:start}.tw svg .right{text-anchor:end}
@@ -21,7 +23,7 @@ _STYLE = """
 .tw svg rect.read{stroke-opacity:1;stroke-width:1.5;stroke-dasharray:3 2}
 .tw svg rect.write{stroke-opacity:1;stroke-width:2}
 .tw .beside{display:flex;flex-wrap:wrap;gap:.4em 1.6em;align-items:flex-start}
-.tw figure{margin:.3em 0!important;display:block}
+.tw figure{margin:.3em 0!important;display:block;max-width:100%;overflow-x:auto}
 .tw .quiet{opacity:.75}
 .tw .box{border-left:4px solid #8888;padding:.2em .8em;margin:.5em 0}
 .tw .good{border-color:#1a9e5c}.tw .bad{border-color:#e0523e}.tw .doubt{border-color:#e6a100}
