@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from subprocess import DEVNULL
 
 from tilewise import catalog
 from tilewise.bench import timing
@@ -17,7 +18,7 @@ _READING_SECONDS = 8
 def _kernel() -> Iterator[Callable[[str], None]]:
     from jupyter_client.manager import run_kernel
 
-    with tempfile.TemporaryDirectory() as folder, run_kernel(cwd=folder) as client:
+    with tempfile.TemporaryDirectory() as folder, run_kernel(cwd=folder, stderr=DEVNULL) as client:
 
         def run(code: str) -> None:
             reply = client.execute_interactive(code, output_hook=lambda _: None)["content"]

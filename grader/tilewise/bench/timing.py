@@ -12,7 +12,7 @@ KERNEL = (*BUILDING, "nbclient", "ipykernel")
 CLASS = (*BUILDING, "nbgrader")
 MLX = ("mlx", "mlx_lm")
 FIRST_OF_EACH_TRACK = ("warm-up", "ub-add", "moe-route")
-COLD_AND_WARM = f"{'':48}{'cold':>8}{'warm':>8}"
+COLD_AND_WARM = f"{'':54}{'cold':>8}{'warm':>8}"
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -27,7 +27,7 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
 
 def cold_and_warm(name: str, work: Callable[[], object]) -> str:
     """The first run, and the median of the next three."""
-    return f"{name:48}{seconds(work):8.3f}{median_seconds(work, 3):8.3f} s"
+    return f"{name:54}{seconds(work):8.3f}{median_seconds(work, 3):8.3f} s"
 
 
 def toolchain(exercise: Exercise) -> tuple[str, ...]:

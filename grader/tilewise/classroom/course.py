@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.converters import GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.utils import capture_log
+from sqlalchemy import Engine, event
 from traitlets.config.loader import PyFileConfigLoader
 
 from tilewise import catalog
@@ -21,7 +23,7 @@ from tilewise.catalog import UserError
 from tilewise.classroom.settings import FORMAT, Classroom, digest
 from tilewise.files import write_whole
 from tilewise.updating import issued, merged, record_of
-from tilewise.workspace import LESSON_CELL, Chapter
+from tilewise.workspace import LESSON_CELL, Chapter, exercise_cells
 
 _SETTINGS = """\
 # This class's settings. `tilewise class release` and `tilewise class grade` apply any change.
@@ -83,8 +85,25 @@ def create(root: Path, chosen: list[int] | None) -> Classroom:
     )
     for folder in ("private/exercises", "private/solutions", "submitted"):
         (root / folder).mkdir(parents=True)
-    synchronise(classroom := Classroom(root))
+    with _flushed_once(root / "gradebook.db"):
+        synchronise(classroom := Classroom(root))
     return classroom
+
+
+@contextmanager
+def _flushed_once(database: Path) -> Iterator[None]:
+    """nbgrader waits for the disk after every cell. A new gradebook has no marks to lose."""
+
+    def hurry(connection: Any, _: Any) -> None:
+        connection.execute("PRAGMA synchronous = OFF")
+
+    event.listen(Engine, "connect", hurry)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "connect", hurry)
+    with database.open("rb") as file:
+        os.fsync(file)
 
 
 @contextmanager
@@ -117,9 +136,13 @@ def synchronise(classroom: Classroom) -> None:
     """Brings source/, release/ and the gradebook up to date, for the assignments that changed."""
     for name, chapter in classroom.assignments.items():
         stamp = classroom.state / "generated" / name
-        if not stamp.exists() or stamp.read_text() != _state(classroom, chapter):
+        state, _, due = (stamp.read_text() if stamp.exists() else "").partition(" ")
+        if changed := state != _state(classroom, chapter):
             _generate(classroom, chapter)
-            write_whole(stamp, _state(classroom, chapter))
+        if changed or due != str(classroom.due.get(name)):
+            with open_gradebook(classroom) as gradebook:
+                gradebook.update_or_create_assignment(name, duedate=classroom.due.get(name))
+            write_whole(stamp, f"{_state(classroom, chapter)} {classroom.due.get(name)}")
 
 
 def _notebook(classroom: Classroom, step: str, chapter: Chapter) -> Path:
@@ -130,9 +153,9 @@ def _state(classroom: Classroom, chapter: Chapter) -> str:
     notebooks = [_notebook(classroom, step, chapter) for step in ("source", "release")]
     return digest(
         *(path.exists() and path.read_bytes() for path in notebooks),
-        [classroom.fingerprints[exercise.id] for exercise in chapter.exercises],
+        [(c.id, c.source) for e in chapter.exercises for c in exercise_cells(e, e.stub)],
+        [exercise.points for exercise in chapter.exercises],
         chapter.source and chapter.source.read_bytes(),
-        classroom.due.get(chapter.name),
         (classroom.root / "gradebook.db").exists(),
     )
 
@@ -171,5 +194,3 @@ def _generate(classroom: Classroom, chapter: Chapter) -> None:
     result = capture_log(converter(GenerateAssignment, classroom, assignment_id=chapter.name))
     if not result["success"]:
         raise UserError(f"nbgrader could not generate {chapter.name}:\n{result['log']}")
-    with open_gradebook(classroom) as gradebook:
-        gradebook.update_or_create_assignment(chapter.name, duedate=classroom.due.get(chapter.name))
