@@ -40,7 +40,15 @@ def faults_of(output: Output, expected: Expected) -> OutputFaults:
     )
 
 
-def mismatch(output: Output, expected: Expected, wrong: Array) -> Finding:
+def mismatch(
+    output: Output,
+    expected: Expected,
+    wrong: Array,
+    how_to_look: str = (
+        "Work out this element by hand, and follow it through `simulate(...).steps()`."
+    ),
+) -> Finding:
+    """`how_to_look` is the track's advice, for wrong values that show no pattern."""
     index = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))
     got, want = output.values[index], np.asarray(expected.values)[index]
     got, want = (f"{float(v):.8g}" if is_float(got.dtype) else int(v) for v in (got, want))
@@ -50,6 +58,7 @@ def mismatch(output: Output, expected: Expected, wrong: Array) -> Finding:
     )
     with np.errstate(invalid="ignore"):
         kind, advice = _pattern(output.values.astype(np.float64), expected, wrong)
+    advice = advice or how_to_look
     return Finding(kind, message, output.line, output.file, advice, output.name, index=index)
 
 
@@ -77,7 +86,7 @@ def _pattern(got: Array, expected: Expected, wrong: Array) -> tuple[str, str]:
     elif wrong.size >= 64 and wrong.mean() > 0.4 and not wrong.ravel()[: wrong.size // 16].any():
         advice = "The first elements are right. Check how each block finds where its tile starts."
     else:
-        advice = "Work out this element by hand, and follow it through `simulate(...).steps()`."
+        advice = ""
     return "wrong-values", advice
 
 
