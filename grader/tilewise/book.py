@@ -19,7 +19,7 @@ from tilewise.hardware import cores
 from tilewise.pictures.page import Picture, paragraph
 from tilewise.workspace import INSTALL_CELL, Chapter, build_notebook
 
-_PARTS = {0: "GPU kernels", 6: "Speed", 10: "Ascend", 15: "The offload engine"}
+_PARTS = {0: "GPU kernels", 6: "Speed", 10: "Ascend", 15: "Offloading"}
 _SETTINGS = {
     "project": "Tilewise",
     "html_title": "Tilewise",
@@ -41,8 +41,9 @@ _SETTINGS = {
 _STYLE = """
 .cell_output .text_html:has(.tw){background:none!important;color:inherit!important;
  padding:0!important}
-p>code span.pre{white-space:normal;overflow-wrap:anywhere}
+:not(td,th)>p>code span.pre{white-space:normal;overflow-wrap:anywhere}
 .bd-article .highlight pre{font-size:12px}
+.bd-article .table{font-size:14px}
 @media(min-width:768px){.cell_input pre{white-space:pre-wrap}}
 """
 _STAND_IN = "On this page, the model answers stand in for yours in the cells that follow a check."
