@@ -1,16 +1,17 @@
+import runpy
+from types import SimpleNamespace
+
 import numpy as np
 
 from tilewise.authoring import Case, Suspect, choice, exact, float32, normal, rows
+from tilewise.catalog import CONTENT
 
+gate = SimpleNamespace(**runpy.run_path(str(CONTENT / "exercises/_gate/shared.py")))
 LOWEST = float(np.finfo(float32).min)
 
 
-def ranked(scores, num_topk):
-    return np.argsort(-scores, axis=1, kind="stable")[:, :num_topk]
-
-
 def oracle(num_experts, num_topk, scores):
-    return exact(ranked(scores, num_topk), np.int64)
+    return exact(gate.ranked(scores, num_topk), np.int64)
 
 
 def close(*shape):
@@ -56,7 +57,7 @@ def rounds(scores, num_topk, *, struck=-np.inf, by_score=False):
 
 def padded_with(value):
     def outputs(num_experts, num_topk, scores):
-        return ranked(np.pad(scores, ((0, 0), (0, num_topk)), constant_values=value), num_topk)
+        return gate.ranked(np.pad(scores, ((0, 0), (0, num_topk)), constant_values=value), num_topk)
 
     return outputs
 
@@ -66,7 +67,7 @@ STRIKE = r"=="
 SUSPECTS = [
     Suspect(
         "never-struck",
-        lambda num_experts, num_topk, scores: ranked(scores, 1).repeat(num_topk, axis=1),
+        lambda num_experts, num_topk, scores: gate.ranked(scores, 1).repeat(num_topk, axis=1),
         "The best expert wins every round.",
         "Strike the winner out of the tile at the end of each round, and load the tile before the "
         "rounds, or each load brings the winner back.",
@@ -91,7 +92,9 @@ SUSPECTS = [
     ),
     Suspect(
         "last-of-ties",
-        lambda num_experts, num_topk, scores: num_experts - 1 - ranked(scores[:, ::-1], num_topk),
+        lambda num_experts, num_topk, scores: (
+            num_experts - 1 - gate.ranked(scores[:, ::-1], num_topk)
+        ),
         "Of equal scores, the higher index comes first. The lower should.",
         "Take the minimum of the bids, and let the other experts bid more than any index.",
         line=r"reduce_max",

@@ -1,40 +1,34 @@
+import runpy
+from types import SimpleNamespace
+
 import numpy as np
 
 from tilewise.authoring import Case, Suspect, choice, exact, float32, normal
+from tilewise.catalog import CONTENT
 
+gate = SimpleNamespace(**runpy.run_path(str(CONTENT / "exercises/_gate/shared.py")))
 LOWEST = float(np.finfo(float32).min)
 
 
-def ranked(scores, num_topk):
-    return np.argsort(-scores, axis=1, kind="stable")[:, :num_topk]
-
-
 def oracle(num_experts, num_topk, scores):
-    return exact(ranked(scores, num_topk), np.int64)
-
-
-def masked(make, unmasked):
-    """A row for each count in `unmasked`, with all but that many experts at -inf."""
-
-    def scores(rng):
-        values = make(rng)
-        places = rng.random(values.shape).argsort(axis=1)
-        return np.where(places < np.array(unmasked)[:, None], values, float32.type(-np.inf))
-
-    return scores
+    return exact(gate.ranked(scores, num_topk), np.int64)
 
 
 GRANITE = {"num_experts": 32, "num_topk": 8}
 FEW = {"num_experts": 5, "num_topk": 5}
 CASES = [
     Case("nothing masked", **FEW, scores=normal(3, 5, shift=-300)),
-    Case("too few unmasked experts", **FEW, scores=masked(normal(4, 5), [4, 3, 2, 1])),
+    Case("too few unmasked experts", **FEW, scores=gate.masked(normal(4, 5), [4, 3, 2, 1])),
     Case("every expert masked", **FEW, scores=choice([-np.inf], 4, 5)),
-    Case("tied scores", **GRANITE, scores=masked(choice([1, 2, 3], 4, 32), [32, 16, 8, 5])),
+    Case("tied scores", **GRANITE, scores=gate.masked(choice([1, 2, 3], 4, 32), [32, 16, 8, 5])),
     Case(
-        "the lowest finite score", **GRANITE, scores=masked(choice([LOWEST], 4, 32), [2, 4, 8, 9])
+        "the lowest finite score",
+        **GRANITE,
+        scores=gate.masked(choice([LOWEST], 4, 32), [2, 4, 8, 9]),
     ),
-    Case("every number of masked experts", **GRANITE, scores=masked(normal(33, 32), range(33))),
+    Case(
+        "every number of masked experts", **GRANITE, scores=gate.masked(normal(33, 32), range(33))
+    ),
     Case("no tokens", **GRANITE, scores=normal(0, 32)),
 ]
 
@@ -54,7 +48,7 @@ def nobody_bids(bid):
     """A taken expert still sets the top score, so only those that tie with it can follow."""
 
     def outputs(num_experts, num_topk, scores):
-        picks = ranked(scores, num_topk)
+        picks = gate.ranked(scores, num_topk)
         is_top = np.take_along_axis(scores, picks, axis=1) == scores.max(axis=1, keepdims=True)
         return np.where(is_top, picks, bid(num_experts))
 
@@ -62,7 +56,7 @@ def nobody_bids(bid):
 
 
 def empty_slots(num_experts, num_topk, scores):
-    picks = ranked(scores, num_topk)
+    picks = gate.ranked(scores, num_topk)
     return np.where(np.take_along_axis(scores, picks, axis=1) > -np.inf, picks, -1)
 
 
@@ -94,7 +88,7 @@ SUSPECTS = [
     ),
     Suspect(
         "finite-mask",
-        lambda num_experts, num_topk, scores: ranked(np.maximum(scores, LOWEST), num_topk),
+        lambda num_experts, num_topk, scores: gate.ranked(np.maximum(scores, LOWEST), num_topk),
         "A masked expert comes before an unmasked one whose score is very low.",
         "Any finite stand-in for -inf can tie with a real score, or beat it. Leave masked scores "
         "at -inf, and record who is taken in a fragment of its own.",
