@@ -50,7 +50,7 @@ class Speed:
     @property
     def rule(self) -> str:
         bands = ", ".join(f"{self.points * share:g} within {most:g}" for most, share in self.BANDS)
-        return f"Speed points: {bands} times the reference's time."
+        return f"Speed points: {bands} times the model answer's time."
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def _run(folder: Path, command: str) -> None:
         capture_output=True,
         text=True,
     )
-    if done.returncode > (command == "doctor"):  # which exits with 1 where Jupyter is missing
+    if done.returncode not in (0, command == "doctor"):  # it gives 1 where Jupyter is missing
         raise RuntimeError(f"tilewise {command} failed:\n{done.stdout}{done.stderr}")
 
 
