@@ -12,6 +12,7 @@ import tvm
 from tilelang.ir import get_prim_func_span, get_stmt_span, set_stmt_span
 from tvm import tirx
 
+from tilewise.dsl.early_start import check_early_start
 from tilewise.dsl.expressions import INT, Expressions, call_name, handle
 from tilewise.dsl.tile_ops import TileOps
 from tilewise.findings import Refusal
@@ -29,7 +30,7 @@ _JUMPS: dict[str, Any] = {
 # Hints about timing and registers, and printing: none changes a value.
 _WITHOUT_EFFECT = frozenset(
     {
-        *("pdl_sync", "pdl_trigger", "ptx_commit_group", "fence_proxy_async", "set_max_nreg"),
+        *("pdl_trigger", "ptx_commit_group", "fence_proxy_async", "set_max_nreg"),
         *("no_set_max_nreg", "annotate_producer_reg_dealloc", "annotate_consumer_reg_alloc"),
         *("prefetch_l1", "prefetchu_l1", "prefetch_l2"),
     }
@@ -69,6 +70,8 @@ class _Statements:
         self.tile_ops = TileOps(x)
         self.serial_loop_vars: set[int] = set()
         self._in_kernel = False
+        self._launches: list[ir.Launch] = []
+        self._first_wait: ir.Site | None = None  # the T.pdl_sync of the launch in hand
         x.site = x.new_site(get_prim_func_span(func))
         buffers = func.buffer_map
         params = tuple(x.buffer(buffers[p]) if p in buffers else x.var(p) for p in func.params)
@@ -228,6 +231,8 @@ class _Statements:
             yield ir.Barrier(x.site, among)  # type: ignore[arg-type]
         elif name in ("sync_warp", "sync_grid"):
             yield ir.Barrier(x.site, "warp" if name == "sync_warp" else "grid")
+        elif name == "pdl_sync":
+            self._first_wait = self._first_wait or x.site
         elif name == "ptx_wait_group":
             yield ir.AwaitCopies(x.site, int(args[0]))
         elif name in ("atomic_addx2_elem_op", "atomic_addx4_elem_op"):
@@ -310,8 +315,12 @@ class _Statements:
         for bind, var, extent in reversed(list(zip(binds, thread_vars, threads, strict=True))):
             x.analyzer.bind(bind.var, tvm.ir.Range(0, extent), True)
             x.thread = x.op("add", INT, x.op("mul", INT, x.thread, x.const(extent)), var)
-        self._in_kernel = True
+        self._in_kernel, self._first_wait = True, None
         body = self.body(block)
         self._in_kernel = False
         block_vars, _, grid = zip(*ranges, strict=True)
-        return ir.Launch(site, block_vars, grid, thread_vars, threads, body, self.fast_math)
+        launch = ir.Launch(site, block_vars, grid, thread_vars, threads, body, self.fast_math)
+        if self._first_wait:
+            check_early_start(launch, self._first_wait, self._launches)
+        self._launches.append(launch)
+        return launch
