@@ -1,5 +1,7 @@
 """Reads layout inference's result: the thread behind each fragment element and iteration."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +11,7 @@ from tvm import tirx
 from tilewise.dsl.expressions import INT, SITE_FILE, Expressions
 from tilewise.dtypes import Array
 from tilewise.findings import Refusal
+from tilewise.sim import ir
 from tilewise.sim.facts import Formula, Layout
 
 
@@ -17,18 +20,35 @@ def site_id(span: Any) -> int | None:
 
 
 class Layouts:
-    """`x` is the state that translated the source, so that variables keep their identity."""
+    """`x` is the state that translated the source, so that variables keep their identity.
 
-    def __init__(self, module: Any, x: Expressions, threads: int) -> None:
+    `roots` are what it was translated to.
+    """
+
+    def __init__(self, module: Any, x: Expressions, threads: int, *roots: ir.Node) -> None:
         self.fragments: dict[int, Layout] = {}
         self.loops: dict[int, Formula] = {}
         self.swizzles: dict[int, Array] = {}
         self._x, self._threads = x, threads
         self._ambiguous: set[int] = set()
+        self._without_site: dict[str, list[Formula]] = defaultdict(list)
         for func in module.functions.values():
             tirx.stmt_functor.post_order_visit(func.body, self._visit)
+        self._place_by_name(roots)
         for site in self._ambiguous:
             del self.loops[site]
+
+    def _place_by_name(self, roots: Sequence[ir.Node]) -> None:
+        """A nest that is fused and then simplified keeps no site, but is named after its loops."""
+        unplaced = defaultdict(list)
+        for nest in (node for root in roots for node in root.nodes):
+            if isinstance(nest, ir.Parallel) and not nest.tile_op:
+                sites = (node.site.id for node in nest.nodes if isinstance(node, ir.Stmt))
+                if self.loops.keys().isdisjoint(sites):
+                    unplaced["_".join([*(var.name for var in nest.vars), "fused"])].append(nest)
+        for name, formulas in self._without_site.items():
+            if len(formulas) == len(unplaced[name]):
+                self.loops.update(zip((n.site.id for n in unplaced[name]), formulas, strict=True))
 
     def _visit(self, node: Any) -> None:
         if isinstance(node, tirx.SBlock):
@@ -53,7 +73,9 @@ class Layouts:
         formula = self._formula(
             annotations["parallel_loop_layout"], annotations.get("parallel_loop_predicate")
         )
-        for site in _sites_in(loop):  # a loop that the compiler fuses loses its own
+        if not (sites := _sites_in(loop)):
+            self._without_site[loop.loop_var.name].append(formula)
+        for site in sites:  # a loop that the compiler fuses loses its own
             if self.loops.setdefault(site, formula).thread is not formula.thread:
                 self._ambiguous.add(site)  # unrolled into copies that are dealt out differently
 

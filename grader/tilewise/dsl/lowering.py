@@ -121,7 +121,7 @@ def _lower(
     code = DeviceCode(
         modules.get("tl.ThreadSync", artifact.device_mod), translation.serial_loop_vars
     )
-    layouts = Layouts(modules["tl.LayoutInference"], translation.expressions, threads)
+    layouts = Layouts(modules["tl.LayoutInference"], translation.expressions, threads, *launches)
     check_generated_code(str(artifact.kernel_source), code, translation.program)
     return Facts(
         True,

@@ -215,10 +215,11 @@ def _with_efficiency(verdict: Verdict, budget: Budget, cases: list[Evidence]) ->
             findings=tuple(uncounted[0].errors),
             notes=(*verdict.notes, note),
         )
-    worst = max(_passes(case, budget) for case in cases)
+    budgeted = [case for case in cases if _floor(case.trial, budget) >= _SMALLEST_BUDGETED_BYTES]
+    worst = max((_moved(case, budget) / _floor(case.trial, budget) for case in budgeted), default=0)
     subject = "Counting whole sectors, it" if budget.whole_sectors else "It"
     measured = f"{subject} moves {worst:.2f} times the floor; the budget is {budget.passes:g}."
-    if conflicts := max(case.simulated.bank_conflicts for case in cases):
+    if conflicts := max((case.simulated.bank_conflicts for case in budgeted), default=0):
         measured += f" One case has {conflicts:,} bank conflicts; the budget is none."
     elif worst <= budget.passes * _BUDGET_SLACK:
         return replace(
@@ -227,13 +228,12 @@ def _with_efficiency(verdict: Verdict, budget: Budget, cases: list[Evidence]) ->
     return replace(verdict, findings=(Finding("over-budget", measured, advice=budget.advice),))
 
 
-def _passes(case: Evidence, budget: Budget) -> float:
-    trial = case.trial
+def _floor(trial: Trial, budget: Budget) -> int:
+    outputs = sum(np.size(e.values) * np.dtype(e.dtype).itemsize for e in trial.expected)
+    return outputs + sum(a.nbytes for name, a in trial.inputs.items() if name not in budget.free)
+
+
+def _moved(case: Evidence, budget: Budget) -> int:
     moved = case.simulated.sector_bytes if budget.whole_sectors else case.simulated.bytes
-    floor = sum(np.size(e.values) * np.dtype(e.dtype).itemsize for e in trial.expected)
-    for (name, array), read in zip(trial.inputs.items(), case.simulated.input_bytes, strict=True):
-        if name in budget.free:
-            moved -= read
-        else:
-            floor += array.nbytes
-    return moved / floor if floor >= _SMALLEST_BUDGETED_BYTES else 0.0
+    reads = zip(case.trial.inputs, case.simulated.input_bytes, strict=True)
+    return moved - sum(read for name, read in reads if name in budget.free)
