@@ -1,9 +1,15 @@
 import tilelang
 import tilelang.language as T
 
-BLOCK_M, BLOCK_N, BLOCK_K = 128, 256, 64
+BLOCK_K = 64
 STAGES = 4
-PANEL = 16
+SMS = 132  # of an H100
+
+
+def busiest_sm(M, N, rows, cols):
+    """Its share of `out`. It runs one block at a time, so a nearly empty wave costs a full one."""
+    tiles = tilelang.cdiv(M, rows) * tilelang.cdiv(N, cols)
+    return tilelang.cdiv(tiles, SMS) * rows * cols
 
 
 @tilelang.jit
@@ -12,6 +18,10 @@ def fast_gemm_kernel(a, b):
     a: T.Tensor((M, K), T.bfloat16)
     b: T.Tensor((N, K), T.bfloat16)
     out = T.empty((M, N), T.bfloat16)
+    # The larger tile loads less for each product, so it wins a tie.
+    large = busiest_sm(M, N, 256, 192) <= busiest_sm(M, N, 128, 256)
+    BLOCK_M = 256 if large else 128
+    BLOCK_N = 192 if large else 256
 
     with T.Kernel(T.ceildiv(N, BLOCK_N), T.ceildiv(M, BLOCK_M), threads=256) as (across, down):
         row, col = down * BLOCK_M, across * BLOCK_N
@@ -21,7 +31,7 @@ def fast_gemm_kernel(a, b):
         total = T.alloc_fragment((BLOCK_M, BLOCK_N), T.float32)
 
         # Blocks that run together then share rows of `a` and of `b`, which they find in L2.
-        T.use_swizzle(PANEL)
+        T.use_swizzle(8 if large else 16)
         T.clear(total)
         for step in T.Pipelined(T.ceildiv(K, BLOCK_K), num_stages=STAGES):
             T.copy(a[row, step * BLOCK_K], a_tile)
