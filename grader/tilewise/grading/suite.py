@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tilewise.authoring import Case, Expected, Mistake, Suspect
-from tilewise.catalog import Exercise
+from tilewise.catalog import Exercise, UserError
 from tilewise.dtypes import Array, is_float
 
 
@@ -69,6 +69,8 @@ def mistakes(exercise: Exercise) -> list[Mistake]:
 def trials(exercise: Exercise, *, hidden: bool = True, seed: int = 0) -> list[Trial]:
     """Public cases before hidden ones, and the smallest first."""
     public = _module(exercise.folder / "cases.py")
+    if "CASES" not in public or not public.keys() & {"oracle", "play"}:
+        raise UserError(f"{exercise.folder / 'cases.py'} needs `CASES`, and `oracle` or `play`.")
     private = [_module(path) for path in exercise.hidden_case_files] if hidden else []
 
     def make(case: Case, is_hidden: bool) -> Trial:
@@ -78,6 +80,8 @@ def trials(exercise: Exercise, *, hidden: bool = True, seed: int = 0) -> list[Tr
         with np.errstate(all="ignore"):
             expected = public["oracle"](**_widened(arguments))
         outputs = expected if isinstance(expected, tuple) else (expected,)
+        if not all(isinstance(output, Expected) for output in outputs):
+            raise UserError(f"{exercise.id}'s oracle must return `exact(...)` or `rounded(...)`.")
         return Trial(case.name, is_hidden, arguments, outputs, public.get("play"))
 
     made = [make(case, False) for case in public["CASES"]]

@@ -17,9 +17,11 @@ from tilewise.grading import child, wire
 
 def main() -> NoReturn:
     control = socket.socket(fileno=int(sys.argv[1]))
+    gc.disable()  # importing makes little garbage, and looking for it takes a fifth of the time
     jobs = import_module(sys.argv[2])
     jobs.warm_up("patient" in sys.argv)
     gc.freeze()  # else every child's first collection would copy the whole heap
+    gc.enable()
     children: dict[socket.socket, int] = {}
     unreaped: list[int] = []
     while True:
