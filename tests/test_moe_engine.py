@@ -4,6 +4,7 @@ import errno
 import random
 import threading
 from dataclasses import replace
+from unittest.mock import Mock
 
 import mlx.core as mx
 import mlx_lm
@@ -29,7 +30,7 @@ TOLERANCE = 0 if mx.default_device() == mx.cpu else 2e-3
 BEYOND_THE_THREE = {
     "gpt_oss": {  # biases, and an activation of its own
         "num_local_experts": 16,
-        "head_dim": 32,
+        "head_dim": 64,
         "sliding_window": 8,
     },
     "olmoe": {"num_experts": 16},  # flattens its tokens before the switch
@@ -69,10 +70,12 @@ def test_family_matches_mlx_lm_quantizing_it_alone(family, tmp_path):
     model, config = load_model(source)
     quantize_model(model, config, 64, 4, quant_predicate=packing.quantization_rule(model))
     made = packing.pack(source, tmp_path / "pack")
-    engine = Engine(made, FINISHED, SIDE)
+    predict = Mock(wraps=FINISHED.predict)
+    engine = Engine(made, replace(FINISHED, predict=predict), SIDE)
     assert list(engine.generate(PROMPT, 6)) == list(generate(model, PROMPT, 6))
     assert_right(engine, logits(model))
-    assert engine.report().prefetched > engine.report().wasted  # so its routers were found
+    assert predict.called  # so its routers were found
+    assert engine.report().prefetched > engine.report().guessed / 3  # chance is a quarter
 
 
 @pytest.mark.parametrize("timing", [None, Timing()], ids=["threads", "virtual"])

@@ -11,3 +11,5 @@ import os
 # MLX's CUDA build raises an error after too many graphs of new shapes. Here a graph's shape follows
 # the order in which reads end, so new ones are to be expected.
 os.environ.setdefault("MLX_ENABLE_CACHE_THRASHING_CHECK", "0")
+# Or an NVIDIA GPU would round the inputs of float32 products to 10 bits, and only in some kernels.
+os.environ.setdefault("MLX_ENABLE_TF32", "0")

@@ -64,6 +64,8 @@ def generate(options: argparse.Namespace) -> int:
         raise UserError("The prompt is empty.")
     chosen = parts.Parts.of(_entries(options))
     pack = _pack(options)
+    import mlx.core as mx
+
     from tilewise.moe.blob import throttled
     from tilewise.moe.model import Engine
     from tilewise.moe.sources import Text
@@ -71,6 +73,8 @@ def generate(options: argparse.Namespace) -> int:
     settings = tuned(budget.rows(pack), pack.top_k, pack.records, chosen, cores())
     text = Text(pack)
     tokens = text.encode(prompt, options.system, raw=options.raw)
+    if mx.cuda.is_available():
+        _say("On a first run, MLX spends a minute or so compiling its CUDA kernels.")
     times: list[float] = []
 
     def timed(stream: Iterator[int]) -> Iterator[int]:

@@ -43,7 +43,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
     "qwen3_moe": {
         "num_experts": EXPERTS,
         "moe_intermediate_size": 128,
-        "head_dim": 32,
+        "head_dim": 64,
         "decoder_sparse_step": 1,
         "mlp_only_layers": [1],  # a dense layer between the others, as some real ones have
         "norm_topk_prob": True,
