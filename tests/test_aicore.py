@@ -1,7 +1,6 @@
 """The model of the AI core, given instructions directly."""
 
 import random
-from itertools import combinations
 
 import ml_dtypes
 import numpy as np
@@ -101,21 +100,24 @@ def random_program(rng):
 
 
 def unordered_lines(steps):
-    """By a search of the graph of guarantees, where the model uses clocks."""
-    before = []
-    for n, (instruction, pipe, _, _) in enumerate(steps):
+    """By a search of the graph of guarantees, where the model uses clocks.
+
+    A pair that would be in order once those before it were mended is left out.
+    """
+    before, mended, lines = [], {step[1]: set() for step in steps}, set()
+    for n, (instruction, pipe, row, write) in enumerate(steps):
         drains = isinstance(instruction, p.SetFlag | p.Barrier)
         direct = [
             m
             for m, (earlier, other, _, _) in enumerate(steps[:n])
             if other == pipe and (drains or isinstance(earlier, p.WaitFlag | p.Barrier))
         ] + [n - 1] * isinstance(instruction, p.WaitFlag)
-        before.append(set(direct).union(*(before[m] for m in direct)))
-    return {
-        b[0].site.line
-        for (m, a), (n, b) in combinations(enumerate(steps), 2)
-        if a[2] is not None and a[2] == b[2] and (a[3] or b[3]) and m not in before[n]
-    }
+        before.append(set(direct).union(mended[pipe], *(before[m] for m in direct)))
+        for m, (_, other, its_row, writes) in enumerate(steps[:n]):
+            if row is not None and row == its_row and (write or writes) and m not in before[n]:
+                lines.add(instruction.site.line)
+                mended[pipe] |= {k for k in range(m + 1) if steps[k][1] == other}
+    return lines
 
 
 def test_hazards_are_exactly_the_unordered_pairs_however_the_pipes_are_interleaved():

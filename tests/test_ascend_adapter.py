@@ -227,6 +227,29 @@ def test_a_reversed_wait_is_named_before_the_hazards_that_follow():
     assert kinds(grade_source("pipe-flags", source))[0] == "deadlock"
 
 
+def test_one_missing_flag_is_one_finding():
+    body = LOAD + "T.tile.abs(b, a)\nT.pipe_barrier('v')\nT.tile.add(b, b, a)\n"
+    body += "T.set_flag('v', 'mte3', 0)\nT.wait_flag('v', 'mte3', 0)" + STORE
+    (hazard,) = run(body, ()).errors
+    assert 'T.set_flag("mte2", "v", id)' in hazard.advice
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("T.copy(x[0, 0], a)\nT.copy(a, out[0, 0])", "the work is done twice"),
+        (LOAD + "T.copy(a[:, :8], out[vid * half, 0])", "Only part of that row"),
+        (LOAD + PER_ROW + "T.reduce_max(r, a, dim=1)", "The source comes first"),
+        (LOAD + PER_ROW + "T.tile.broadcast(b, r, axis=0)", "`axis=1` repeats a column"),
+        (LOAD + "T.tile.div(b, 1.0, a)", "Only the last operand"),
+        (LOAD + "T.tile.log(b, a)", "Try T.tile.ln."),
+        (LOAD + "T.tile.reduce_sum(b, a)", "Try T.reduce_sum,"),
+    ],
+)
+def test_a_slip_is_told_its_cause(body, said):
+    assert said in repr(run(body))
+
+
 def test_work_done_twice_passes_but_misses_the_budget():
     source = ADD.replace("M // (2 * ROWS)", "M // ROWS").replace("(2 * cid + vid)", "cid")
     verdict = grade_source("ub-add", source)

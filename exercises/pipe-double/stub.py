@@ -7,9 +7,9 @@ def pipe_double_kernel(M: int, N: int, ROWS: int):
     @T.prim_func
     def main(x: T.Tensor((M, N), "float32"), out: T.Tensor((M, N), "float32")):
         # TODO: start from your pipe_loop_kernel, and let its pipes overlap.
-        # 1. Give each buffer two slots, and use them in turn. One slot is `tile[slot, :, :]`.
-        # 2. Give each slot its own flags.
-        # 3. Mark both slots free before the loop, and take both flags down after it.
+        # 1. Give each buffer two stages, and use them in turn. One stage is `tile[stage, :, :]`.
+        # 2. Give each stage its own flags.
+        # 3. Mark both stages free before the loop, and take both flags down after it.
         pass
 
     return main

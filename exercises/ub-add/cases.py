@@ -1,4 +1,4 @@
-from tilewise.authoring import Case, exact, float32, normal
+from tilewise.authoring import Case, Suspect, exact, float32, normal
 
 
 def oracle(M, N, ROWS, a, b):
@@ -13,4 +13,15 @@ CASES = [
     case("one block", 4, 8, 2),
     case("three blocks", 12, 8, 2),
     case("tokens of 1,024", 32, 1024, 4),
+]
+
+SUSPECTS = [
+    Suspect(
+        "wrong-tile",
+        lambda M, N, ROWS, a, b, copied=copied: (a, b)[copied],
+        f"`out` is a copy of `{'ab'[copied]}`: the tile that you store never receives the sum.",
+        "The result is the first argument of `T.tile.add`. Store that tile.",
+        line=r"tile\.add",
+    )
+    for copied in (0, 1)
 ]

@@ -30,7 +30,7 @@ SUSPECTS = [
         "padding",
         lambda M, N, ROWS, scores: scores.max(axis=1, initial=0),
         "No result is below 0: the zeros that pad the tile win in every negative row.",
-        "Give this copy a `pad_value` that no score can lose to.",
+        "Give this copy a `pad_value` that can never beat a score.",
         line=r"T\.copy\(\s*scores",
     ),
     *(

@@ -18,4 +18,8 @@ MISTAKES = [
     Mistake("accumulates in float16", "dtype", {'BLOCK), "float32"': 'BLOCK), "float16"'}),
     Mistake("uses the vector section", "wrong-section", {'Scope("C")': 'Scope("V")'}),
     Mistake("loads into UB", "wrong-section", {"alloc_L1": "alloc_ub"}),
+    Mistake("launches a grid", "trace", {") * across, is_npu": "), across, is_npu"}),
+    Mistake(
+        "fills L0C with zeros", "wrong-memory", {"T.gemm_v0(": "T.tile.fill(total, 0); T.gemm_v0("}
+    ),
 ]

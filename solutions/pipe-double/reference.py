@@ -14,19 +14,19 @@ def pipe_double_kernel(M: int, N: int, ROWS: int):
                 T.set_flag("mte3", "mte2", 1)
                 for step in T.serial(M // (2 * ROWS)):
                     row = (2 * step + vid) * ROWS
-                    slot = step % 2
+                    stage = step % 2
                     # This waits for the store of two steps ago, and no longer for the last one.
-                    T.wait_flag("mte3", "mte2", slot)
-                    T.copy(x[row, 0], tile[slot, :, :])
-                    T.set_flag("mte2", "v", slot)
+                    T.wait_flag("mte3", "mte2", stage)
+                    T.copy(x[row, 0], tile[stage, :, :])
+                    T.set_flag("mte2", "v", stage)
 
-                    T.wait_flag("mte2", "v", slot)
-                    T.tile.silu(result[slot, :, :], tile[slot, :, :])
-                    T.set_flag("v", "mte3", slot)
+                    T.wait_flag("mte2", "v", stage)
+                    T.tile.silu(result[stage, :, :], tile[stage, :, :])
+                    T.set_flag("v", "mte3", stage)
 
-                    T.wait_flag("v", "mte3", slot)
-                    T.copy(result[slot, :, :], out[row, 0])
-                    T.set_flag("mte3", "mte2", slot)
+                    T.wait_flag("v", "mte3", stage)
+                    T.copy(result[stage, :, :], out[row, 0])
+                    T.set_flag("mte3", "mte2", stage)
                 T.wait_flag("mte3", "mte2", 0)
                 T.wait_flag("mte3", "mte2", 1)
 

@@ -13,4 +13,5 @@ MISTAKES = [
     ),
     Mistake("drains every pipe", "full-barrier", {'T.pipe_barrier("v")': "T.barrier_all()"}),
     Mistake("switches auto-sync on", "contract", {"out_idx=[-1]": f"out_idx=[-1], {AUTO_SYNC}"}),
+    Mistake("flags V to itself", "flag-id", {'T.pipe_barrier("v")': 'T.set_flag("v", "v", 0)'}),
 ]

@@ -14,4 +14,7 @@ MISTAKES = [
     Mistake("stores an operand", "wrong-tile", {"store(x_tile": "store(y_tile"}),
     Mistake("uses the older spelling", "older-ptodsl", {"pto.tile.load": "pto.load"}),
     Mistake("counts strides in bytes", "out-of-bounds", {"[64, 1]": "[256, 4]"}),
+    Mistake(
+        "stores as T.tile would", "operand-order", {"(x_tile, out_part)": "(out_part, x_tile)"}
+    ),
 ]

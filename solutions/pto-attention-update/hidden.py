@@ -25,4 +25,6 @@ MISTAKES = [
     Mistake(
         "takes exp of a column", "layout", {"exp(a_weight, a_weight)": "exp(a_column, a_column)"}
     ),
+    Mistake("reshapes without a layout", "misaligned", {', blayout="ColMajor"': ""}),
+    Mistake("takes a token for one row", "race", {"[token * 16, 0]": "[token, 0]"}),
 ]

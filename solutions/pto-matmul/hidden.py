@@ -27,4 +27,11 @@ MISTAKES = [
         "swapped-operands",
         {"mov(a_mat, left)": "mov(b_mat, left)", "mov(b_mat, right)": "mov(a_mat, right)"},
     ),
+    Mistake("reads b as chapter 7 stores it", "outside-view", {"[k, column]": "[column, k]"}),
+    Mistake("names the sum once", "no-destination", {"matmul_acc(total, ": "matmul_acc("}),
+    Mistake(
+        "counts two cube cores to a block",
+        "unwritten",
+        {"idx() * 64": "idx() * 128", "num() * 64": "num() * 128"},
+    ),
 ]

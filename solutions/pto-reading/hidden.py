@@ -6,4 +6,5 @@ MISTAKES = [
     Mistake("divides the other way", "operand-order", {"div(a, b, a)": "div(b, a, a)"}),
     Mistake("misses the second offset", "wrong-partition", {"[row, 512]": "[row, 0]"}),
     Mistake("misses the s of tmuls", "not-a-tile", {"muls": "mul"}),
+    Mistake("copies a name from the listing", "undefined-name", {"pto.tile.muls": "pto.tmuls"}),
 ]

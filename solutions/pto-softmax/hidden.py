@@ -14,4 +14,5 @@ MISTAKES = [
     Mistake("makes the column row-major", "misaligned", {', blayout="ColMajor"': ""}),
     Mistake("leaves the column its full height", "valid-shape", {"valid_shape=[height, 1], ": ""}),
     Mistake("subtracts a column from a tile", "layout", {"rowexpandsub": "sub"}),
+    Mistake("makes every column valid", "out-of-bounds", {"[height, columns]": "[height, 512]"}),
 ]

@@ -31,4 +31,8 @@ MISTAKES = [
         "pointer-index",
         {"pto.load(places, token * top_k + choice)": "places[token, choice]"},
     ),
+    Mistake(
+        "loads by row and column", "pointer-index", {"token * top_k + choice": "[token, choice]"}
+    ),
+    Mistake("keeps a float32 tile", "dtype", {"dtype=pto.f16": "dtype=pto.f32"}),
 ]

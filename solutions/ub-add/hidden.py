@@ -21,4 +21,17 @@ MISTAKES = [
     Mistake("loads one row", "short-copy", {"a[row, 0]": "a[row, :]"}),
     Mistake("adds tensors in GM", "wrong-memory", {"add(sum_ub, a_ub, b_ub)": "add(out, a, b)"}),
     Mistake("uses the cube section", "wrong-section", {'Scope("V")': 'Scope("C")'}),
+    Mistake(
+        "adds in place, with the result last",
+        "wrong-tile",
+        {"add(sum_ub, a_ub, b_ub)": "add(b_ub, a_ub, a_ub)", "copy(sum_ub": "copy(a_ub"},
+    ),
+    Mistake("loads into fragments", "wrong-memory", {"alloc_ub": "alloc_fragment"}),
+    Mistake(
+        "adds tiles with +",
+        "tile-arithmetic",
+        {"T.tile.add(sum_ub, a_ub, b_ub)": "sum_ub = a_ub + b_ub"},
+    ),
+    Mistake("gives a corner one index", "index-count", {"a[row, 0]": "a[row]"}),
+    Mistake("asks for threads", "trace", {"is_npu=True": "threads=128"}),
 ]

@@ -17,4 +17,5 @@ MISTAKES = [
         "takes one row at a time", "too-slow", {"min(196_608 // (2 * N * 4), (M + 1) // 2)": "1"}
     ),
     Mistake("launches more blocks", "contract", {"T.Kernel(1,": "T.Kernel(2,"}),
+    Mistake("leaves room for three tiles", "trace", {"(2 * N * 4)": "(3 * N * 4)"}),
 ]

@@ -23,4 +23,12 @@ MISTAKES = [
     Mistake("does not broadcast", "shape", {"mul(wide, wide, spare)": "mul(wide, wide, factor)"}),
     Mistake("sums for the mean", "sum-not-mean", {"1 / N": "1.0"}),
     Mistake("leaves eps out", "no-eps", {"factor, eps": "factor, 0.0"}),
+    Mistake(
+        "takes T.rsqrt of a tile",
+        "tile-arithmetic",
+        {"T.tile.rsqrt(factor, factor)": "factor = T.rsqrt(factor)"},
+    ),
+    Mistake(
+        "divides a number by a tile", "trace", {"rsqrt(factor, factor)": "div(factor, 1.0, factor)"}
+    ),
 ]

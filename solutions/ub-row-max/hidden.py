@@ -10,4 +10,5 @@ MISTAKES = [
     Mistake("pads with a large number", "finite-padding", {'-T.infinity("float32")': "-1e30"}),
     Mistake("reduces the columns", "shape", {"dim=-1": "dim=0"}),
     Mistake("keeps the width", "misaligned", {"(N + 7) // 8 * 8": "N"}),
+    Mistake("looks for the reduction in T.tile", "trace", {"T.reduce_max": "T.tile.reduce_max"}),
 ]

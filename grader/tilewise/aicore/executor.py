@@ -204,8 +204,10 @@ class Executor:
                 self._between_cores(other, access)
             elif self._program.auto_sync:
                 lane.receive(self._lanes.get(other.slot, lane).finished())
-            else:
+            elif other.count > lane.clock[other.slot]:
                 self._run.report(ordering.hazard(other, access, self._program))
+                # Going on as if it were mended, so that one missing flag is one finding.
+                lane.clock = lane.knowing(other.slot, other.count)
 
     def _between_cores(self, other: Access, access: Access) -> None:
         window = access.window

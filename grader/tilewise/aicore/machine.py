@@ -118,10 +118,11 @@ def _inspect(
         for mark in set(np.unique(garbage).tolist()) - {0, NEVER_WRITTEN}:
             result.report(executor.origins.explain(mark, f"the garbage reaches `{buffer.name}`"))
     if is_output and not written.all():
-        result.report(_unwritten(buffer.name, result.tensors[buffer.name]))
+        result.report(_unwritten(buffer.name, result))
 
 
-def _unwritten(name: str, tensor: Tensor) -> Finding:
+def _unwritten(name: str, result: Run) -> Finding:
+    tensor = result.tensors[name]
     written = tensor.written
     missing = written.size - int(np.count_nonzero(written))
     index = tuple(map(int, np.unravel_index(np.argmin(written), written.shape)))
@@ -129,11 +130,22 @@ def _unwritten(name: str, tensor: Tensor) -> Finding:
         f"{missing:,} of the {written.size:,} elements of `{name}` are never written, "
         f"the first being {subscript(name, index)}."
     )
-    advice = (
-        "Are there enough blocks and iterations (// rounds down)? Work out by hand which elements "
-        "each core of blocks 0 and 1 stores on this line."
-    )
+    repeats = [f for f in result.warnings if (f.kind, f.buffer) == ("repeated-work", name)]
     if missing == written.size:
         message = f"Nothing is ever written to `{name}`."
         advice = f"A result that stays on the chip is lost: copy it to `{name}`."
+    elif written.ndim > 1 and written[index[:-1]].any():
+        advice = (
+            "Only part of that row is written. Check the tile's width, how the tiles go across a "
+            "row, and any strides."
+        )
+    elif repeats:
+        advice = f"{repeats[0].message} {repeats[0].advice}"
+    else:
+        has_vectors = result.program is None or result.program.vectors
+        who = "each core" if has_vectors else "the one cube core"
+        advice = (
+            "Are there enough blocks and iterations (// rounds down)? Work out by hand which "
+            f"elements {who} of blocks 0 and 1 stores on this line."
+        )
     return tensor.site.finding("unwritten", message, advice, buffer=name, index=index)

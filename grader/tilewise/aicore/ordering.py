@@ -179,16 +179,20 @@ def hazard(a: Access, b: Access, program: Program) -> Finding:
 def race(first: Access, second: Access) -> Finding:
     name = second.window.view.buffer.name
     if first.core.block != second.core.block:
-        advice = "Blocks run in any order. Give each its own part, by its block number."
+        advice = (
+            "Blocks run in any order, so each needs a part of its own. Check where each part "
+            "starts, and where it stops."
+        )
     elif first.core.kind == second.core.kind:
         advice = "Both vector cores run the same code. Give each its own part, by its number."
     else:
-        advice = (
-            "A flag or barrier orders only one core's pipes. The core that goes first must set a "
-            "cross-core flag, on the pipe that does its access, and the other must wait for it."
-        )
         if first.write != second.write and second.write:
             first, second = second, first
+        advice = (
+            "The core that goes first must set a cross-core flag, on the pipe that does its "
+            f"access, and the other must wait for it. Line {first.site.line} runs on {first.pipe}, "
+            f"and this one on {second.pipe}."
+        )
     message = (
         f"{_who(second, first).capitalize()} {_verb(second)}s elements of `{name}` that "
         f"{_who(first, second)} {_verb(first)}s on line {first.site.line}, and nothing decides "

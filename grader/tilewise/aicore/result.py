@@ -10,7 +10,9 @@ from tilewise.findings import Finding
 from tilewise.sim.ir import Site
 from tilewise.sim.machine import Tensor
 
-WARNING_KINDS = frozenset({"shared-event-id", "short-copy", "repeated-work", "padding"})
+WARNING_KINDS = frozenset(
+    {"shared-event-id", "short-copy", "repeated-work", "padding", "outside-view"}
+)
 
 
 class Span(NamedTuple):

@@ -41,6 +41,8 @@ def _overflow(chip: Chip, space: Space, size: int, buffers: list[Buffer], first:
         f"The largest: {sizes}."
     )
     advice = "Use smaller tiles, or fewer: an instruction may write its result over an operand."
+    if chip is not chips.ASCEND_910B:
+        advice = "Use smaller tiles, or fewer. In a pipeline, every version of a tile counts."
     return first.site.finding("overflow", message, advice, buffer=first.name)
 
 
@@ -154,6 +156,8 @@ def require_space(site: Site, view: View, space: str, who: str) -> None:
     if buffer.space != space:
         message = f"{who} needs `{buffer.name}` in {space}, and it is in {buffer.space}."
         advice = f"Allocate a buffer in {space}, and copy between the two."
+        if (buffer.space, space) == ("L0C", "UB"):
+            advice = "Only a product writes L0C. To start a sum, let its first product replace it."
         raise Refusal(site.finding("wrong-memory", message, advice, buffer=buffer.name))
 
 

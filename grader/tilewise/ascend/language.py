@@ -120,7 +120,7 @@ def copy(
 ) -> Any:
     """A tile that overhangs a tensor is clipped, and a load fills the rest with `pad_value`."""
     if not (calls.is_tile(src) or calls.is_tile(dst)):
-        raise ValueError("One side of T.copy must give its size: a buffer, or `tile[slot, :, :]`.")
+        raise ValueError("One side of T.copy must give its size: a buffer, or `tile[stage, :, :]`.")
     padding = calls.number(0 if pad_value is None else pad_value)
     return calls.record("copy", calls.tile(src), calls.tile(dst), enable_relu, transpose, padding)
 

@@ -12,6 +12,11 @@ _NOT_MODELLED = frozenset(
     "wholereducemax wholereducemin wholereducesum sort32 gather block_reduce_max block_reduce_min "
     "block_reduce_sum compare row_expand_mul".split()
 )
+_ELSEWHERE = {
+    "log": "T.tile.ln",
+    "square": "T.tile.mul, with the tile as both operands",
+    **{f"reduce_{op}": f"T.reduce_{op}, with its source first" for op in ("sum", "max", "min")},
+}
 
 
 def not_modelled(name: str) -> Callable[..., Any]:
@@ -20,6 +25,7 @@ def not_modelled(name: str) -> Callable[..., Any]:
 
 def missing(module: str, name: str, names: Iterable[str]) -> AttributeError:
     close = " or ".join(f"{module}.{n}" for n in difflib.get_close_matches(name, names, 3))
+    close = _ELSEWHERE.get(name, close)
     return AttributeError(f"The adapter has no `{module}.{name}`.{close and f' Try {close}.'}")
 
 
@@ -44,6 +50,8 @@ def _unary(op: str) -> Callable[..., Any]:
 def _binary(op: str) -> Callable[..., Any]:
     def instruction(dst: Any, src0: Any, src1: Any) -> Any:
         """`src1` is a tile of the same size, or a number."""
+        if isinstance(src0, int | float):
+            raise TypeError("Only the last operand may be a number. T.tile.fill makes it a tile.")
         return _apply(op, dst, calls.tile(src0), calls.operand(src1))
 
     instruction.__qualname__ = f"T.tile.{op}"

@@ -100,6 +100,12 @@ class Operations(Walker):
         spaces = tuple(end.buffer.space for end in ends)
         if spaces in (("UB", "L1"), ("L0C", "UB")):
             raise unsupported(site, f"the adapter's copy from {' to '.join(spaces)}, by way of GM")
+        if spaces == ("GM", "L0C") and call.args[2].args[1].buffer.scope() == "adapter.fragment":
+            message = (
+                f"`{ends[1].buffer.name}` is a fragment, which here means one of the cube's "
+                "memories. A vector core has no threads, and no registers to keep a tile in."
+            )
+            raise Refusal(site.finding("wrong-memory", message, "Allocate it with T.alloc_ub."))
         converts = spaces == ("UB", "UB") and ends[0].dtype != ends[1].dtype
 
         def step(env: Env) -> Iterable[Instruction]:
@@ -177,7 +183,8 @@ class Operations(Walker):
             shape = shape[1:]
         if len(shape) > 2 or not -len(shape) <= dim < len(shape):
             message = f"A tile of shape {list(shape)} cannot be reduced along axis {dim}."
-            raise Refusal(site.finding("shape", message, "The adapter reduces rows or columns."))
+            advice = "The source comes first, unlike in T.tile, and has at most two long axes."
+            raise Refusal(site.finding("shape", message, advice))
         valid = tuple(real[-len(shape) :]) if any(real) else shape
         if len(valid) != len(shape) or any(a > b for a, b in zip(valid, shape, strict=True)):
             message = f"A `real_shape` of {real} is not a corner of a tile of shape {list(shape)}."

@@ -163,7 +163,10 @@ def broadcast(site: Site, target: Tile, source: Tile, axis: int) -> p.Elementwis
     spread = [n for n, (a, b) in enumerate(pairs) if a != b]
     if len(given) != len(shape) or len(spread) > 1 or any(given[n] != 1 for n in spread):
         message = f"`{source.name}`, as {list(given)}, does not broadcast to {list(shape)}."
-        advice = "The result comes first. A column is [rows, 1], and a row is [1, columns]."
+        advice = (
+            "The result comes first. `axis=0` repeats a row down the tile, and `axis=1` repeats "
+            "a column across it."
+        )
         raise Refusal(site.finding("shape", message, advice))
     wide, narrow = target.run(site, math.prod(shape)), source.run(site, math.prod(given))
     return p.Elementwise(site, "copy", shaped(wide, shape), (shaped(narrow, given),))

@@ -38,7 +38,7 @@ def breaches(run: Run, options: Mapping[str, Any]) -> Iterator[Finding]:
     floor = loaded // (blocks * max(1, program.vectors) * BYTES_PER_CYCLE["MTE2"])
     if loaded >= _TIMED_FROM and run.cycles > pace * floor:
         message = (
-            f"The values may be right, but the model takes {run.cycles:,} cycles: "
+            f"The values may be right, but it takes {run.cycles:,} modelled cycles: "
             f"{run.cycles / floor:.2f} times what the vector cores need just to load the "
             f"input. The contract allows {pace:g} times."
         )

@@ -83,6 +83,12 @@ _KNOWN = [
         "Use an instruction, such as `pto.tile.add(a, b, result)`.",
     ),
     (
+        r"matmul_acc\(\) missing",
+        "no-destination",
+        "`matmul_acc` takes four tiles: the sum so far, the two operands, and the result.",
+        "To add to a sum in place, name it both first and last.",
+    ),
+    (
         r"required positional argument.*'dst'",
         "no-destination",
         "This instruction is not told where to put its result.",
@@ -189,6 +195,10 @@ def explain(
     said = plain_names(f"{type(error).__name__}: {error}")
     if older := _older_spelling(source, said):
         return [Finding("older-ptodsl", older[0], line, file, older[1])]
+    if re.search(r"pto\.load\(\w+, *([\[(][^][()]*,|[^][(),]*,)", source):
+        message = "`pto.load` takes a pointer and one index, and a pointer has no rows."
+        advice = "Count as if the tensor were flat: the row times its length, plus the column."
+        return [Finding("pointer-index", message, line, file, advice)]
     if isinstance(error, AttributeError) and (error.obj is pto or error.obj is pto.tile):
         owner = "pto" if error.obj is pto else "pto.tile"
         close = difflib.get_close_matches(error.name or "", dir(error.obj), 3)

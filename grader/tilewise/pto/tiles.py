@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tilewise.aicore.chips import ALIGNMENT, FRACTAL_ROWS
 from tilewise.aicore.program import Buffer, Copy, Instruction, View
-from tilewise.findings import Refusal
+from tilewise.findings import Finding, Refusal
 from tilewise.pto.ir import DTYPES, Op, TileType
 from tilewise.sim import limits
 
@@ -22,6 +22,7 @@ LAYOUT_SYNTAX: Mapping[str, str] = {
     "ZN": '`blayout="RowMajor", slayout="ColMajor"`',
     "ZZ": '`blayout="RowMajor", slayout="RowMajor"`',
 }
+_NOT_CLIPPED = "PTO clips nothing. Check the offsets, and cut the last tile short yourself."
 
 
 @dataclass
@@ -49,6 +50,17 @@ class Partition(NamedTuple):
     view: View
     offsets: tuple[int, ...]
     within: tuple[int, ...]  # the shape of the view that it was cut from
+
+    @property
+    def overhangs(self) -> bool:
+        spans = zip(self.offsets, self.view.shape, self.within, strict=True)
+        return any(start < 0 or start + size > most for start, size, most in spans)
+
+    @property
+    def description(self) -> str:
+        spans = zip(self.offsets, self.view.shape, strict=True)
+        box = ", ".join(f"{start}:{start + size}" for start, size in spans)
+        return f"The partition `[{box}]` of a {dimensions(self.within)} view"
 
 
 def fault(op: Op, kind: str, message: str, advice: str = "") -> Refusal:
@@ -128,24 +140,29 @@ def _window(op: Op, partition: Partition, tile: Tile) -> View:
 
 def _check_bounds(op: Op, partition: Partition) -> None:
     """Only memory can be overrun: a view's shape is a promise that nothing holds a kernel to."""
-    view, offsets, within = partition
+    view = partition.view
     last = view.offset + sum(
         (n - 1) * step for n, step in zip(view.shape, view.strides, strict=True)
     )
     if view.offset >= 0 and last < math.prod(view.buffer.shape):
         return
-    spans = list(zip(offsets, view.shape, within, strict=True))
     advice = "Check the view's `shape` and `strides`, which count elements, against the tensor."
-    if any(start < 0 or start + size > most for start, size, most in spans):
-        advice = "PTO clips nothing. Check the offsets, and cut the last tile short yourself."
-    box = ", ".join(f"{start}:{start + size}" for start, size, _ in spans)
     raise fault(
         op,
         "out-of-bounds",
-        f"The partition `[{box}]` of a {dimensions(within)} view reaches outside "
-        f"`{view.buffer.name}`, which holds {dimensions(view.buffer.shape)} elements.",
-        advice,
+        f"{partition.description} reaches outside `{view.buffer.name}`, which holds "
+        f"{dimensions(view.buffer.shape)} elements.",
+        _NOT_CLIPPED if partition.overhangs else advice,
     )
+
+
+def _overhang(op: Op, partition: Partition) -> Finding | None:
+    """A warning, since it stays inside the tensor, and may be just what was meant."""
+    if not partition.overhangs:
+        return None
+    name = partition.view.buffer.name
+    message = f"{partition.description} goes over its edge, and lands on other parts of `{name}`."
+    return op.site.finding("outside-view", message, _NOT_CLIPPED, buffer=name)
 
 
 def _transfer(op: Op, partition: Partition, tile: Tile) -> tuple[View, View]:
@@ -182,7 +199,7 @@ def _check_transfer_layout(op: Op, tile: Tile) -> None:
 def load(op: Op, source: Partition, tile: Tile) -> Iterator[Instruction]:
     _check_transfer_layout(op, tile)
     window, view = _transfer(op, source, tile)
-    yield Copy(op.site, view, window)
+    yield Copy(op.site, view, window, warning=_overhang(op, source))
 
 
 def store(op: Op, tile: Tile, target: Partition) -> Iterator[Instruction]:
@@ -190,7 +207,7 @@ def store(op: Op, tile: Tile, target: Partition) -> Iterator[Instruction]:
     window, view = _transfer(op, target, tile)
     if tile.type.layout == "DN" and window.shape[1] > 1 and window.strides[1] != 1:
         raise limits.unsupported(op.site, "a store of a column tile to elements that lie apart")
-    yield Copy(op.site, window, view)
+    yield Copy(op.site, window, view, warning=_overhang(op, target))
 
 
 def move(op: Op, source: Tile, target: Tile) -> Iterator[Instruction]:
