@@ -24,9 +24,9 @@ def inputs(count, scale):
 
 
 CASES = [
-    Case("whole tiles", **inputs(1024, scale=2), BLOCK_N=256),
-    Case("gates too large for exp", **inputs(1024, scale=100), BLOCK_N=256),
-    Case("a ragged tail", **inputs(1100, scale=2), BLOCK_N=512),
+    Case("whole tiles", **inputs(2048, scale=2), BLOCK_N=256),
+    Case("gates too large for exp", **inputs(2048, scale=100), BLOCK_N=256),
+    Case("a ragged tail", **inputs(100, scale=2), BLOCK_N=32),
 ]
 
 SUSPECTS = [

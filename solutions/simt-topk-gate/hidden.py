@@ -1,24 +1,9 @@
-import numpy as np
+import runpy
 
-from tilewise.authoring import Case, Mistake, choice, float32, normal, rows
+from tilewise.authoring import Mistake
+from tilewise.catalog import CONTENT
 
-HIGHEST = float(np.finfo(float32).max)
-GRANITE = {"num_experts": 32, "num_topk": 8}
-CASES = [
-    Case("a single token", **GRANITE, scores=normal(1, 32)),
-    Case("zeros of both signs", **GRANITE, scores=choice([0.0, -0.0, -1], 3, 32)),
-    Case(
-        "the best come last, differ in the last bit, or are extreme",
-        num_experts=50,
-        num_topk=3,
-        scores=rows(
-            lambda rng: np.sort(normal(2, 50)(rng), axis=1),
-            choice([1, 1 + 2**-23, 1 + 2**-22], 2, 50),
-            choice([-HIGHEST], 1, 50),
-            choice([-HIGHEST, 0, HIGHEST], 1, 50),
-        ),
-    ),
-]
+CASES = runpy.run_path(str(CONTENT / "solutions/topk-gate/hidden.py"))["CASES"]
 
 LOAD = "T.if_then_else(e < num_experts, scores_ub[t, e], lowest)"
 MISTAKES = [
