@@ -5,8 +5,10 @@
 # caches to soften the cost. Huawei's Ascend NPU runs the same models with no threads in sight. What
 # does a kernel look like when nobody holds an element?
 #
-# You do not need an NPU to find out. These chapters run on a model of its processor, the **AI
-# core**, which also stops at mistakes that the real chip would pass over in silence.
+# You do not need an NPU, a *neural processing unit*, to find out. These chapters run in a simulator
+# of its processor, the **AI core**, which also stops at mistakes that the real chip would pass over
+# in silence. (None of them has been tested on a real one.) In this chapter you rebuild three of
+# Granite's kernels there: the add, the router's best score, and RMSNorm.
 #
 # > **Predict.** This kernel launches three blocks, and each worker signs one row of the output.
 # > How many rows get signed?
@@ -65,8 +67,9 @@ simulate(sign(3)).output
 # | Where a tile lives | a fragment, or shared memory | UB, from `T.alloc_ub` |
 # | One line computes | an element: `c[i] = a[i] * b[i]` | a tile: `T.tile.mul(c, a, b)` |
 #
-# Mind the order in that last line. `T.tile` instructions take the **result first**, like an
-# assignment, while `T.copy` still takes its source first.
+# The room that you allocate for a tile is called a **buffer**. Mind the order in the table's last
+# line. `T.tile` instructions take the **result first**, like an assignment, while `T.copy` still
+# takes its source first.
 #
 # The dialect is that of [tilelang-ascend](https://github.com/tile-ai/tilelang-ascend), TileLang's
 # adapter for the Ascend 910B. Our two imports stand in for its `import tilelang` and
@@ -74,7 +77,8 @@ simulate(sign(3)).output
 # chapter 5: sizes go in, a kernel comes out, and `out_idx=[-1]` makes the last tensor the result.
 # Take `AUTO_SYNC` on trust until the next chapter.
 #
-# Begin where you began on the GPU, by adding a layer's output to the residual stream.
+# Begin with chapter 2's first kernel, which adds a layer's result to the residual stream. In this
+# chapter and the next, `M` counts rows and `N` columns, as in chapter 7.
 
 # %% exercise="ub-add"
 
@@ -89,8 +93,8 @@ simulate(ub_add_kernel(64, 1024, 8), a, b).memory()
 # %% [markdown]
 # ## Over the edge
 #
-# Sizes seldom divide evenly. On the GPU you guarded the ragged tile element by element. A tile
-# instruction has no elements to guard, so the edge is dealt with in the copies.
+# Sizes seldom divide evenly. On the GPU the compiler guarded a ragged tile element by element. A
+# tile instruction has no elements to guard, so the edge is dealt with in the copies.
 #
 # > **Predict.** The matrix below is 3 by 5, and the tile is 4 by 8. What is in the tile after the
 # > load?
@@ -145,8 +149,8 @@ for dtype in (torch.float32, torch.float16):
 # A GPU hides the wait for memory by running other threads meanwhile. A vector core has no others.
 # Each instruction takes a while to get going, however little it moves, so tiles should be large.
 #
-# Here one block raises 128 tokens to the third power, walking through them in a loop. The times
-# are cycles of our model, which has round numbers for its speeds. They are good for comparing two
+# Here one block raises 128 tokens to the third power, walking through them in a loop. The times are
+# *modelled* cycles: the simulator has round numbers for its speeds. They are good for comparing two
 # schedules, and are not a measurement of any chip.
 #
 # > **Predict.** The same bytes move whatever the tile's size. How much quicker are tiles of 8 rows
@@ -219,7 +223,7 @@ for shape in ((2048, 64), (4, 20_480)):
 # ## Across a row
 #
 # `T.reduce_sum` and `T.reduce_max` work as they did in chapter 3, source first. What is new is the
-# way back. On the GPU you wrote `tile[i, j] - mean[i]`, and leaving out `j` did the broadcasting.
+# way back. On the GPU it was `tile[i, j] - total[i] / M`, and leaving out `j` did the broadcasting.
 # A tile instruction pairs its operands one to one, so the column must first be spread over a whole
 # tile. `axis` is the direction in which it is repeated.
 #
@@ -326,7 +330,13 @@ print(f"{'PyTorch':10}", odd.bfloat16().tolist())
 #
 # You now have every piece of RMSNorm, which opens each half of a Granite layer. On the GPU its last
 # line was a single expression. Here, every operator in that expression is an instruction, and every
-# value in between needs a buffer. List them on paper first.
+# value in between needs a buffer. List them on paper first, from these:
+#
+# | `T.tile.` | Takes, after the result |
+# |---|---|
+# | `add`, `sub`, `mul`, `div`, `max`, `min` | a tile, and then another tile or a number |
+# | `sqrt`, `rsqrt`, `reciprocal`, `exp`, `ln`, `abs` | a tile |
+# | `broadcast` | a column with `axis=1`, or a row with `axis=0` |
 
 # %% exercise="ub-rmsnorm"
 

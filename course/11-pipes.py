@@ -48,9 +48,9 @@ simulate(double(), two_tokens)
 #
 # MTE is for *memory transfer engine*. No pipe knows what the others are doing, so V doubles a tile
 # that has not arrived. Two instructions that touch the same bytes, with at least one writing and
-# nothing to order them, are a **hazard**. On a chip, a hazard gives the right answer whenever the
-# timing is lucky. The model reports it even then, since it looks at what your kernel guarantees and
-# not at what happened.
+# nothing to order them, are a **hazard**: chapter 3's race, between pipes. On a chip, a hazard
+# gives the right answer whenever the timing is lucky. The simulator reports it even then, since it
+# looks at what your kernel guarantees and not at what happened.
 #
 # ## Flags
 #
@@ -96,9 +96,10 @@ display(run, run.timeline())
 #
 # There are two more tools. A pipe *starts* its instructions in order, but may start one before the
 # last has finished. So when one needs the result of another on the same pipe, put
-# `T.pipe_barrier("v")` between them. And `T.barrier_all()` stops the core until every pipe is idle.
-# It cures any hazard within a core, by giving up all that pipes are for. It is a good way to find
-# out whether a bug is a missing flag, and the exercises here do not allow it.
+# `T.pipe_barrier("v")` between them. Unlike chapter 6's barrier, it holds up only that pipe. And
+# `T.barrier_all()` stops the core until every pipe is idle. It cures any hazard within a core, by
+# giving up all that pipes are for. It is a good way to find out whether a bug is a missing flag,
+# and the exercises here do not allow it.
 
 # %% exercise="pipe-flags"
 
@@ -153,8 +154,8 @@ simulate(relay(), torch.randn(2, 3, 1024))
 # | a second set before the wait | the bit is already up, and one of the two is lost |
 #
 # The author of the next kernel, which applies an expert's activation, knew about *free* flags. Run
-# it as it is, and the cell after the check, before you repair it. A chip would just hang. The model
-# shows what each pipe was waiting for.
+# it as it is, and the cell after the check, before you repair it. A chip would just hang. The
+# simulator shows what each pipe was waiting for.
 
 # %% exercise="pipe-deadlock"
 
@@ -170,7 +171,8 @@ single if single.errors else single.timeline()
 # one permission travels round it. Three pipes take turns at one job.
 #
 # They can do little better while there is one place to put a tile. With two, MTE2 can fill one
-# while the other is worked on. That is **double buffering**, and it is easiest to see on paper.
+# while the other is worked on. That is **double buffering**: chapter 7's pipeline with two stages,
+# which this time you build by hand. Here the store takes a turn too, so work it out on paper again.
 # Suppose that a load, the arithmetic and a store each take one tick.
 #
 # > **Predict.** With one buffer, six tiles take 18 ticks. How many with two? With three? With four?
@@ -184,20 +186,20 @@ for buffers in (1, 2, 3, 4):
         starts.append(max(pipe_is_free, buffer_is_free))
     ticks = starts[-1] + 3
     print(f"{buffers} at a time: {ticks} ticks")
-    for stage, pipe in enumerate(("MTE2", "V", "MTE3")):
-        row = [starts.index(t - stage) if t - stage in starts else "." for t in range(ticks)]
+    for delay, pipe in enumerate(("MTE2", "V", "MTE3")):
+        row = [starts.index(t - delay) if t - delay in starts else "." for t in range(ticks)]
         print(f"  {pipe:5}", *row)
 
 # %% [markdown]
 # Each digit is a tile. The second buffer brings most of the gain, and a fourth brings none: once
-# the busiest pipe never rests, that pipe is the floor. Buffers cost UB, and so smaller tiles, which
-# is why two is the usual choice.
+# the busiest pipe never rests, its work is a floor for the time. Buffers cost UB, and so smaller
+# tiles, which is why two is the usual choice.
 #
 # The ends are not free either. Nothing overlaps the first load or the last store, so a few huge
 # tiles lose to many middling ones. That is what the last chapter's table of tile sizes was showing.
 #
 # In code, the two buffers are one with a leading axis of 2, so that the loop can choose between
-# them as it runs. `tile[slot, :, :]` then serves wherever `tile` did, colons and all.
+# them as it runs. `tile[stage, :, :]` then serves wherever `tile` did, colons and all.
 #
 # You will not have to write "load the next tile early". S runs ahead by itself and fills the
 # queues, and each pipe goes as soon as its flags let it. All that you change is what a load has to
@@ -221,7 +223,8 @@ simulate(pipe_double_kernel(96, 512, 8), hidden).timeline(one_buffer=single)
 #
 # Now the router's softmax. You know the mathematics from chapter 4, and the instructions from the
 # last chapter's `centre`, with `T.tile.exp` and `T.tile.div`. Work as you would on a real chip: get
-# the numbers right with auto-sync on, then take it off and order the pipes yourself.
+# the numbers right with auto-sync on, then take it off and order the pipes yourself. The check
+# refuses auto-sync, so until then, compare what `simulate` gives with `torch.softmax`.
 
 # %% exercise="pipe-softmax"
 
@@ -298,8 +301,12 @@ run.timeline()
 #
 # You will seldom write those steps out. `T.gemm_v0(a, b, c, init=...)` takes two tiles in L1
 # through L0A and L0B and into `c`, and has the flags inside it: it waits for earlier loads, and
-# later loads and stores wait for it. So the next kernel, an expert's projection, needs none of
-# yours.
+# later loads and stores wait for it. So the next kernel, one of an expert's projections, needs none
+# of yours. It differs from chapter 7's product in two ways: the numbers are float16, and the
+# weights are stored `K` by `N`, so nothing is transposed.
+#
+# A launch has only one axis here. To cover a matrix, number its tiles row by row, and get the row
+# and the column back from `cid` with `//` and `%`.
 
 # %% exercise="cube-matmul"
 
@@ -346,7 +353,7 @@ def cast_and_square():
     @T.prim_func
     def main(
         x: T.Tensor((32, 32), "float32"),
-        between: T.Tensor((32, 32), "float16"),  # a workspace: GM that lasts for one call
+        between: T.Tensor((32, 32), "float16"),  # scratch in GM, which Ascend calls a workspace
         out: T.Tensor((32, 32), "float32"),
     ):
         with T.Kernel(1, is_npu=True) as (_, vid):
@@ -395,10 +402,10 @@ if not (alone.errors or fused.errors):
 fused.timeline()
 
 # %% [markdown]
-# No traffic at all: the product is read back and written again, as it would be by a second kernel.
-# What it saves is a launch, and what it offers is overlap. The vector cores above are idle until
-# the cube core has finished. Give a block several tiles, and they could work on one while the cube
-# makes the next. It is double buffering again, with cores for pipes.
+# It has saved no traffic at all: the product is read back and written again, as it would be by a
+# second kernel. What it saves is a launch, and what it offers is overlap. The vector cores above
+# are idle until the cube core has finished. Give a block several tiles, and they could work on one
+# while the cube makes the next. It is double buffering again, with cores for pipes.
 #
 # ## What to keep
 #

@@ -44,8 +44,8 @@ run.timeline()
 
 # %% [markdown]
 # Three pipes and two flags, just as you would have written them. You can read them, because
-# `simulate` runs TileLang's real compiler, and then runs what it scheduled on the model of the
-# core. This is its output, in **AscendC**, Huawei's dialect of C++.
+# `simulate` runs TileLang's real compiler, and then runs what it scheduled on the simulated core.
+# This is its output, in **AscendC**, Huawei's dialect of C++.
 
 # %%
 run.listing("AscendC")
@@ -90,10 +90,10 @@ simulate(simt_swiglu_kernel, gate, up, 2048).timeline()
 #
 # A GPU hides that waiting by running other blocks meanwhile. A vector core has only the one block,
 # so it must overlap its own work: it stays on, walks through many tiles, and loads the next while
-# it computes this one. In chapter 11 that took two slots for each buffer, flags in both directions,
-# and sets to prime them. Here it takes two lines: the loop becomes `T.Pipelined`, as in chapter 7,
-# and you say how many **versions** each tile should have. A version is what chapter 11 called a
-# slot.
+# it computes this one. In chapter 11 that took two stages for each buffer, flags in both
+# directions, and sets to prime them. Here it takes two lines: the loop becomes `T.Pipelined`, as in
+# chapter 7, and you say how many **versions** each tile should have. That is this compiler's word
+# for a tile's stages.
 #
 # > **Predict.** This kernel allocates two tiles of 8 KiB. How much UB does it use with two stages?
 
@@ -229,9 +229,9 @@ run
 # > `T.clear(tile)` before the copy, and read what the simulator says. Then take that out, and mend
 # > it by changing one line of the region.
 #
-# Clearing fails because MTE2 writes UB in whole 32-byte blocks. A row of 20 floats is 80 bytes, so
-# the copy writes 96, and four of your zeros are lost. The cure that always works is chapter 4's:
-# **mask as you read**.
+# Clearing fails because MTE2 writes UB 32 bytes at a time. A row of 20 floats is 80 bytes, so the
+# copy writes 96, and four of your zeros are lost. The cure that always works is chapter 3's: **mask
+# as you read**.
 #
 # Garbage matters only where it mixes with real values. SwiGLU needed no mask, since garbage in gave
 # garbage out in the same place, and the short copy out left it behind. Keep that in mind for
@@ -257,19 +257,19 @@ rmsnorm.memory()
 #
 # But one thing about that kernel suits this machine badly. It gave each token a block of its own.
 #
-# > **Predict.** A token's 32 scores are 128 bytes. How much longer does the model take to fetch 16
-# > tokens' scores than one's?
+# > **Predict.** A token's 32 scores are 128 bytes. How much longer does it take to fetch 16 tokens'
+# > scores than one's?
 
 # %%
 for count in (1, 4, 16):
     run = simulate(square_on_one_core, torch.randn(count * 32), count * 32, 1)
     load = next(span for span in run.run.timeline if span.label == "GM→UB")
-    print(f"{count:2} tokens: {load.end - load.start} modelled cycles")
+    print(f"{count:2} at a time: {load.end - load.start} modelled cycles")
 
 # %% [markdown]
-# A small copy is nearly all start-up. The model's figures are round numbers, but the moral holds on
-# any machine that copies by sending an order to an engine: move few, large pieces. So a block takes
-# several tokens, and runs their rounds side by side.
+# A small copy is nearly all start-up. The simulator's figures are round numbers, but the moral
+# holds on any machine that copies by sending an order to an engine: move few, large pieces. So a
+# block takes several tokens, and runs their rounds side by side.
 
 # %% exercise="simt-topk-gate"
 

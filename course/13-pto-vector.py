@@ -8,8 +8,8 @@
 #
 # Two real tools do the work. **ptodsl** runs your Python and records the instructions as text, a
 # `.pto` file. **ptoas**, the assembler, checks that text, gives each tile an address and puts in
-# the flags. Only the last step is ours: the result runs on the same model of the 910B as before.
-# (If the first import fails, ptoas has no build for this machine. `tilewise doctor` says more.)
+# the flags. Only the last step is ours: the result runs on the same simulated 910B as before. (If
+# the first import fails, ptoas has no build for this machine. `tilewise doctor` says more.)
 #
 # > **Predict.** This kernel has no loop, its tile holds 8 rows, and it is launched with one block.
 # > How many of the 16 rows does it double?
@@ -46,7 +46,8 @@ out[:, 0]
 
 # %% [markdown]
 # All of them. We are back on the 910B, where a block is one cube core and two vector cores. Both
-# vector cores run `section("vector")`, and `get_subblock_idx()` is the `vid` of chapter 10.
+# vector cores run `section("vector")`, and `get_subblock_idx()` is the `vid` of chapter 10. Its
+# `cid` is `get_block_idx()`.
 #
 # Every kernel in this chapter and the next is these six steps. Learn the steps, and look the names
 # up when you need them.
@@ -55,10 +56,10 @@ out[:, 0]
 # |---|---|---|
 # | **View** | `make_tensor_view` | gives a bare pointer a shape, and strides counted in elements |
 # | **Allocate** | `alloc_tile` | reserves room on the chip, in UB unless you say otherwise |
-# | **Slice** | `partition_view` | names a box of a view, by its corner and its sizes |
-# | **Load** | `tile.load` | copies the box to the tile, on MTE2 |
+# | **Slice** | `partition_view` | names a **partition** of a view, by its corner and its sizes |
+# | **Load** | `tile.load` | copies the partition to the tile, on MTE2 |
 # | **Compute** | `tile.muls`, `tile.add`, ... | works on whole tiles, on V |
-# | **Store** | `tile.store` | copies the tile to a box, on MTE3 |
+# | **Store** | `tile.store` | copies the tile to a partition, on MTE3 |
 #
 # The first three move no data. In the last three **the destination comes last**, where the
 # adapter's `T.tile.add` has it first. An `s` at the end of a name means that one operand is a
@@ -123,8 +124,8 @@ FOR_910B
 simulate(double, x[:13], torch.zeros(13, 32))
 
 # %% [markdown]
-# The second core, as it loads. The model stops there. A chip would carry on, and store three rows
-# over whatever lies after `out`.
+# The second core, as it loads. The simulator stops there. A chip would carry on, and store three
+# rows over whatever lies after `out`.
 #
 # A tile therefore has two sizes. Its `shape` is the room that it takes, and is fixed when the
 # kernel is traced. Its **valid shape** is the corner of that room which is in use, and may be
@@ -278,6 +279,7 @@ for line in str(from_zero).splitlines():
 # |---|---|
 # | `pto.tsub ins(%a, %b) outs(%c)` | `pto.tile.sub(a, b, c)` |
 # | `pto.addi`, `pto.subi`, `pto.muli`, `pto.mini` | `+`, `-`, `*` and `pto.min` on integers |
+# | `arith.addi`, `arith.minsi`, ... | the same, as ptoas spells them |
 # | `pto.index_cast` | nothing: ptodsl converts between integer types for you |
 # | `scf.for %i = %a to %b step %c` | `for i in range(a, b, c)` |
 # | `scf.if %c` | `if c` |
@@ -356,8 +358,8 @@ run.traffic
 # %% [markdown]
 # It sits on the floor, with any number of blocks. The time falls until every vector core has just
 # one band: 256 tokens make 32 bands of 8, which is 16 blocks. After that, more blocks only add idle
-# cores. These cycles come from the model and not from a chip, so trust their ratios more than their
-# size.
+# cores. These cycles come from the simulator and not from a chip, so trust their ratios more than
+# their size.
 #
 # ## What to keep
 #

@@ -108,9 +108,9 @@ simulate(pto_matmul_kernel, a, b, torch.zeros(64, 64), 64, 64, 256).timeline()
 # A cube core has no UB and no V pipe, and a vector core has no L1 or L0. Each section is compiled
 # for one of them, so an instruction in the wrong section asks for hardware that is not there.
 #
-# > **Repair.** An expert's product is followed by an activation, here a ReLU, and this kernel
-# > was started from a copy of the product's. ptoas accepts it. Mend it. How
-# > many cores run your version, and does each have its own rows?
+# > **Repair.** An expert's product is followed by an activation, here a ReLU, `max(x, 0)`, in place
+# > of Granite's SwiGLU. This kernel was started from a copy of the product's. ptoas accepts it.
+# > Mend it. How many cores run your version, and does each have its own rows?
 
 
 # %%
@@ -195,7 +195,7 @@ simulate(pto_permute_kernel, batch, eight_each, sorted_batch, 16, 1024, 8).traff
 # ## One matmul for all the experts
 #
 # Now each expert's rows lie together, and you could launch your matmul once for each. But that is
-# 32 launches for one layer, and the host would have to wait for the router to learn their sizes. A
+# 32 launches for one layer, and Python would have to wait for the router to learn their sizes. A
 # **grouped matmul**, chapter 9's grouped GEMM, is a single launch that reads `starts` for itself.
 # (Here each expert's matrix is stored `K` by `N`, like your matmul's `b`, so nothing is
 # transposed.)
@@ -220,8 +220,8 @@ simulate(pto_permute_kernel, batch, eight_each, sorted_batch, 16, 1024, 8).traff
 # %% exercise="pto-grouped-matmul"
 
 # %% [markdown]
-# Your two kernels together are the first half of an MoE layer. Here they are against PyTorch, which
-# looks up an expert's matrix for every pair.
+# Your two kernels together take chapter 9's layer as far as its first product. Here they are
+# against PyTorch, which looks up an expert's matrix for every pair.
 
 # %%
 tokens, weights = torch.randn(5, 64).half(), torch.randn(4, 64, 64).half()
@@ -262,8 +262,9 @@ print(f"softmax(lse) @ parts {lse.softmax(0) @ parts:.4f}")
 # %% [markdown]
 # No: the second half has the higher scores, and deserves nearly all the weight. Each part divided
 # by its own sum of exponentials, and so forgot how large that sum was. Have it hand over the sum's
-# logarithm as well, its **log-sum-exp** or lse, and the parts can be weighed again. This is the
-# **attention update**. It is chapter 4's online softmax, between kernels instead of within one.
+# logarithm as well, the log-sum-exp of chapter 4, or **lse**, and the parts can be weighed again.
+# This is the **attention update**. It is chapter 4's online softmax, between kernels instead of
+# within one.
 #
 # It has no product in it, so it belongs to the vector cores. A token of Granite's has 16 heads,
 # each with 64 numbers and an lse of its own, and that makes a small puzzle. `exp`, `max` and `div`
@@ -338,4 +339,4 @@ for count in (1, 4, 16, 48):
 # - Keep the lse beside a softmax's result, and you can merge it with another later.
 #
 # **Next:** [15. MoE in MLX](15-moe-in-mlx.ipynb). The last part of the course builds an engine that
-# leaves most of the experts on disk.
+# leaves half of the experts on disk.
