@@ -5,6 +5,7 @@ import tilelang
 import tilelang.language as T
 import torch
 
+import kernels
 from helpers import grade_source
 from tilewise import catalog, simulate
 
@@ -27,6 +28,18 @@ def test_a_fused_loop_is_dealt_to_threads_as_the_compiler_deals_it():
     run = simulate(sheared, torch.randn(72, 64))
     assert run.errors == []
     assert sum(line.bank_conflicts for line in run.traffic.lines) == 0
+
+
+@pytest.mark.parametrize("step", ["T.Select(v < 2 and t >= 0, 1, 0)", "1 if v < 2 else 0"])
+def test_a_statement_with_a_python_condition_in_it_keeps_its_line(step):
+    body = f"""
+        v = T.alloc_var(T.int32, init=0)
+        for k in T.serial(3):
+            v += {step}
+        y[t] = v
+    """
+    run = kernels.simulate(body, threads=kernels.N)
+    assert (run.errors, run.output.unique().tolist()) == ([], [2])
 
 
 def test_a_case_too_small_for_the_budget_may_have_bank_conflicts():

@@ -153,12 +153,16 @@ def _shared_tiles(launch: ir.Launch) -> list[tuple[int, ir.Storage]]:
 
 def _check_shared_memory(launch: ir.Launch, needed: int) -> None:
     if needed > limits.SHARED_BYTES_PER_BLOCK:
-        size, largest = max(_shared_tiles(launch), key=lambda tile: tile[0])
+        pipelines = (n for n in launch.nodes if isinstance(n, ir.Serial) and n.pipelined)
+        staged = {element.buffer.storage for element in ir.written_elements(*pipelines)}
+        # The number of stages is not kept, and three is usual.
+        size, largest = max(_shared_tiles(launch), key=lambda t: t[0] * (1 + 2 * (t[1] in staged)))
+        each = " in each stage" * (largest in staged)
         raise Refusal(
             largest.site.finding(
                 "too-much-shared",
                 f"A block needs {needed:,} bytes of shared memory, and an H100 allows "
-                f"{limits.SHARED_BYTES_PER_BLOCK:,}. `{largest.name}` alone takes {size:,}.",
+                f"{limits.SHARED_BYTES_PER_BLOCK:,}. `{largest.name}` alone takes {size:,}{each}.",
                 "Use smaller tiles, or fewer pipeline stages.",
                 buffer=largest.name,
             )

@@ -14,7 +14,7 @@ import tilelang
 import tvm
 from tilelang.jit import JITImpl, _merge_func_compile_args
 from tilelang.jit.kernel import JITKernel
-from tilelang.language.eager.builder import Builder
+from tilelang.language.eager.builder import BoolOpFrame, Builder
 from tvm.tirx import PrimFunc
 
 from tilewise.findings import Finding, Refusal
@@ -68,7 +68,7 @@ def quiet() -> Iterator[None]:
 
 @contextmanager
 def _tracing() -> Iterator[None]:
-    set_fileline = Builder.set_fileline
+    set_fileline, with_frame = Builder.set_fileline, Builder.with_frame
 
     def on_users_line(builder: Any, filename: str, line: int, name: str) -> None:
         # T.reduce_sum and others are macros, whose statements would get TileLang's own lines.
@@ -76,8 +76,19 @@ def _tracing() -> Iterator[None]:
             filename, line = builder.current_file, builder.current_line
         set_fileline(builder, filename, line, name)
 
+    @contextmanager
+    def keeping_line(builder: Any, frame: Any) -> Iterator[Any]:
+        with with_frame(builder, frame) as entered:
+            yield entered
+        # After `and`, `or`, `not` or `a if c else b`, TileLang forgets which line it is on.
+        if isinstance(frame, BoolOpFrame):
+            builder.set_fileline(
+                builder.current_file, builder.current_line, builder.current_macro_name
+            )
+
     with (
         quiet(),
+        patch.object(Builder, "with_frame", keeping_line),
         patch.object(Builder, "set_fileline", on_users_line),
         patch.object(JITImpl, "__call__", _elaborate),
         patch.object(tilelang, "compile", _uncompiled),
