@@ -1,6 +1,5 @@
 """The track of kernels for Ascend NPUs. An exercise's `dialect` option names their language."""
 
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -20,12 +19,9 @@ def run(exercise: Exercise, answer: Answer, device: Device, setting: Setting) ->
     dialect = exercise.options["dialect"]
     if dialect == "pto" and find_spec("ptodsl") is None:
         return unavailable(exercise, "This chapter needs the package `ptoas`, which is missing.")
-    verdict = platform(dialect).run(exercise, answer, device, setting)
-    # Only a GPU kernel can be stepped through.
-    findings = (replace(f, advice=_LOOK) if ".steps()" in f.advice else f for f in verdict.findings)
-    return replace(verdict, findings=tuple(findings))
+    return platform(dialect).run(exercise, answer, device, setting)
 
 
 def platform(dialect: str) -> Platform:
     smoke_test = partial(catalog.smoke_test, f"_smoke_{dialect}")
-    return Platform(JOBS, "npu", "Ascend NPU", partial(npu.find, dialect), smoke_test)
+    return Platform(JOBS, "npu", "Ascend NPU", partial(npu.find, dialect), smoke_test, _LOOK)

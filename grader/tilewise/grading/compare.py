@@ -40,14 +40,7 @@ def faults_of(output: Output, expected: Expected) -> OutputFaults:
     )
 
 
-def mismatch(
-    output: Output,
-    expected: Expected,
-    wrong: Array,
-    how_to_look: str = (
-        "Work out this element by hand, and follow it through `simulate(...).steps()`."
-    ),
-) -> Finding:
+def mismatch(output: Output, expected: Expected, wrong: Array, how_to_look: str = "") -> Finding:
     """`how_to_look` is the track's advice, for wrong values that show no pattern."""
     index = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))
     got, want = output.values[index], np.asarray(expected.values)[index]

@@ -57,7 +57,9 @@ class Evidence:
     faults: tuple[OutputFaults, ...] = ()
 
 
-def _own_faults(observed: Observed, trial: Trial) -> tuple[list[Finding], tuple[OutputFaults, ...]]:
+def _own_faults(
+    observed: Observed, trial: Trial, how_to_look: str = ""
+) -> tuple[list[Finding], tuple[OutputFaults, ...]]:
     """What one device's run shows to be wrong."""
     found = [error for error in observed.errors if not error.unjudged]
     names = list(trial.inputs)
@@ -72,16 +74,16 @@ def _own_faults(observed: Observed, trial: Trial) -> tuple[list[Finding], tuple[
     faults = tuple(map(compare.faults_of, outputs, trial.expected))
     for output, expected, fault in zip(outputs, trial.expected, faults, strict=False):
         if fault.wrong.any():
-            return [*found, compare.mismatch(output, expected, fault.wrong)], faults
+            return [*found, compare.mismatch(output, expected, fault.wrong, how_to_look)], faults
     return found, faults
 
 
-def _diagnose(exercise: Exercise, answer: Answer, evidence: Evidence) -> None:
+def _diagnose(exercise: Exercise, answer: Answer, evidence: Evidence, how_to_look: str) -> None:
     simulated, trial = evidence.simulated, evidence.trial
-    found, evidence.faults = _own_faults(simulated, trial)
+    found, evidence.faults = _own_faults(simulated, trial, how_to_look)
     outputs = simulated.outputs
     if evidence.gpu is not None:
-        on_gpu, gpu_faults = _own_faults(evidence.gpu, trial)
+        on_gpu, gpu_faults = _own_faults(evidence.gpu, trial, how_to_look)
         sanitizer_findings = [error for error in simulated.errors if not error.unjudged]
         if not sanitizer_findings and evidence.gpu.outputs is not None and not (found and on_gpu):
             # The values that count are the hardware's.
@@ -136,6 +138,7 @@ def judge(
     device: str,
     *,
     discreet: bool = False,
+    how_to_look: str = "",
 ) -> Verdict:
     on_gpu = [(case.gpu, case.trial) for case in cases if case.gpu is not None]
     verdict = Verdict(
@@ -146,7 +149,7 @@ def judge(
         hardware_status=_status(on_gpu) if on_gpu else None,
     )
     for case in cases:
-        _diagnose(exercise, answer, case)
+        _diagnose(exercise, answer, case, how_to_look)
     if discreet:
         cases = [_discreetly(case) for case in cases]
     failing = [case for case in cases if case.wrong]
@@ -197,6 +200,13 @@ _ABOUT_EVERY_CASE = frozenset(
         "assigned-result",
         "tile-arithmetic",
         "copy-of-expression",
+        "index-count",
+        "unpacking",
+        "wrong-return",
+        "python-on-kernel-value",
+        "nested-parallel",
+        "arguments",
+        "name-for-element",
         "swapped-reduce",
         "uses-torch",
         "undefined-name",

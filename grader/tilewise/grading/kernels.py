@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import metadata
 
 from tilewise import catalog
@@ -24,6 +25,7 @@ class Platform:
     hardware_name: str
     find: Callable[[], Gpu | None]
     smoke_test: Callable[[], tuple[Exercise, str]] = catalog.smoke_test
+    how_to_look: str = ""  # inside a kernel whose wrong values show no pattern
 
     def run(self, exercise: Exercise, answer: Answer, device: Device, setting: Setting) -> Verdict:
         gpu = None if device == "sim" else self.find()
@@ -47,14 +49,16 @@ class Platform:
         attempt.start(gpu)
         complaint = probation and probation.complaint()
         cases = attempt.evidence()
+        judged = partial(
+            judge, exercise, answer, discreet=setting.discreet, how_to_look=self.how_to_look
+        )
         if complaint and device == self.device:
             return unavailable(exercise, complaint)
         if complaint:
             cases = [replace(case, gpu=None) for case in cases]
-            verdict = judge(exercise, answer, cases, SIMULATOR, discreet=setting.discreet)
+            verdict = judged(cases, SIMULATOR)
             return replace(verdict, notes=(*verdict.notes, f"{complaint} {DOCTOR}"))
-        name = gpu.name if gpu else SIMULATOR
-        return judge(exercise, answer, cases, name, discreet=setting.discreet)
+        return judged(cases, gpu.name if gpu else SIMULATOR)
 
 
 class Probation:
