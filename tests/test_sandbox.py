@@ -153,3 +153,9 @@ def test_the_gpu_works_inside_it_and_the_compiler_is_confined_too(workers, outsi
             "threads=128", f"threads=128, prelude='#include \"{header}\"'"
         )
         assert grade_source("warm-up", source, device="cuda", workers=workers).status == status
+
+
+def test_the_warm_process_keeps_a_home_that_is_not_the_accounts(monkeypatch):
+    """TileLang makes a folder there as it is imported."""
+    monkeypatch.setenv("HOME", "/elsewhere")
+    assert sandbox.environment()["HOME"] == "/elsewhere"

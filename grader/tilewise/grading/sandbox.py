@@ -44,7 +44,16 @@ _GPU_CALLS = """
 """
 # Landlock does not govern these. Tools call them on their own outputs, so they succeed unheeded.
 _IGNORED_BY_TOOLS = "chmod fchmod fchmodat utimensat"
-_KEPT_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "LANG", "LC_ALL", "CUDA_", "NVIDIA_")
+_KEPT_VARIABLES = (
+    "HOME",
+    "PATH",
+    "LD_LIBRARY_PATH",
+    "PYTHONPATH",
+    "LANG",
+    "LC_ALL",
+    "CUDA_",
+    "NVIDIA_",
+)
 
 
 def environment() -> dict[str, str]:
