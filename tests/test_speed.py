@@ -67,7 +67,7 @@ def test_without_a_sound_reference_time_the_points_are_ungraded(reference):
 
 def test_the_picture_shows_every_time():
     html = feedback.picture(judged(130)).html
-    assert all(part in html for part in ("130.0", "the reference", "torch &lt;b&gt;", "<svg"))
+    assert all(part in html for part in ("130.0", "the model answer", "torch &lt;b&gt;", "<svg"))
 
 
 def test_without_a_gpu_the_rest_stands():

@@ -83,21 +83,21 @@ def judge_laps(
     laps = reply["laps"]
     ours, reference = laps["answer"], laps.get("reference")
     if reference and (reference["wrong"] or reference["changed_inputs"]):
-        return _cannot_time(verdict, speed, "The reference is wrong on this GPU.", setting)
+        return _cannot_time(verdict, speed, "The model answer is wrong on this GPU.", setting)
     if ours["changed_inputs"] or ours["wrong"]:
         what = "changes its inputs" if ours["changed_inputs"] else "gives wrong values"
         advice = "Simulate it on the largest input that you can, with the same tile sizes."
         return _lost(verdict, Finding("wrong-when-timed", f"It {what}.", advice=advice), setting)
-    labels = {"answer": "yours", "reference": "the reference", "peer": reply["peer"]}
+    labels = {"answer": "yours", "reference": "the model answer", "peer": reply["peer"]}
     times = {labels[name]: laps[name]["median"] for name in labels if name in laps}
     verdict = replace(verdict, timing=Timing(times, reply["sizes"], *reply["cost"]))
     if reference is None:
-        return ungraded(verdict, speed, "This installation has no reference to race against")
+        return ungraded(verdict, speed, "This installation has no model answer to race")
     if reference["spread"] > _BUSY_SPREAD:
         return _cannot_time(verdict, speed, "Something else is using the GPU.", setting)
     ratio = _first_measurement(ours["median"] / reference["median"], identity)
     earned = speed.earned(ratio)
-    measured = f"It takes {ratio:.2f} times as long as the reference."
+    measured = f"It takes {ratio:.2f} times as long as the model answer."
     verdict = replace(verdict, score=verdict.score + earned)
     if earned == speed.points:
         return replace(verdict, notes=(*verdict.notes, measured))
