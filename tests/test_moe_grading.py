@@ -59,6 +59,25 @@ def test_an_answer_that_does_nothing_fails(exercise, result):
     assert verdict.findings[0].line
 
 
+@pytest.mark.parametrize("name", ["moe-staged", "moe-slots"])
+def test_quantised_products_are_of_the_kinds_that_a_gpu_compiles_quickly(name):
+    for trial in suite.trials(catalog.find(name)):
+        given = trial.arguments
+        weights = given.get("weights") or given["disk"]
+        assert all(weights[f"{p}_proj.scales"].shape[-1] >= 2 for p in ("gate", "down")), trial.name
+        assert (given.get("group_size", 32), given.get("bits", 4)) in {(32, 4), (64, 8)}, trial.name
+
+
+def test_a_lesson_passes_over_a_stub_but_not_over_a_fault(capsys):
+    from tilewise.moe.lessons import once_written
+
+    with once_written():
+        raise NotImplementedError
+    assert "Nothing to show yet" in capsys.readouterr().out
+    with pytest.raises(NotImplementedError, match="sub-views"), once_written():
+        memoryview(bytes(4)).cast("B", (2, 2))[0]
+
+
 def test_a_failure_names_the_line_the_case_and_the_calls():
     source = LRU.replace("key not in protected", "True")
     verdict = grade_source("moe-lru", source)

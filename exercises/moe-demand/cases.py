@@ -54,6 +54,8 @@ def look_up(answer, keys, side, main, free):
     for key, row in misses:
         message = f"Key {key} is to be read into row {row}, which is not vacant."
         advice = "Take each row out of `free`, or from the key that the policy has given up."
+        if row in evicted:
+            advice = "`evict` returns a key, and not a row. `main` says which row that key has."
         require(row in vacant, "row-in-use", message, advice)
         vacant.remove(row)
         holds[row] = key
@@ -95,6 +97,7 @@ def play(answer, keys=(), side=None, main=None, free=(), trace=None):
 
 CASES = [
     Case("a hit in each region", keys=[7, 8], side={8: 5}, main={7: 0}, free=[1]),
+    Case("a side region that has been given row 0", keys=[8, 7], side={8: 0}, main={7: 1}),
     Case("two misses and two free rows", keys=[7, 8], main={3: 2}, free=[0, 1]),
     Case("a miss that two tokens share", keys=[7, 3, 7], main={3: 2}, free=[0, 1]),
     Case("a full pool", keys=[7], main={3: 0, 4: 1}),

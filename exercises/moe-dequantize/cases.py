@@ -61,21 +61,21 @@ SUSPECTS = [
     Suspect(
         "high-bits-first",
         reordered(lambda words: words[..., ::-1]),
-        "Each word's numbers come out backwards.",
-        "The first number is in the lowest bits, so it is the one that is shifted by 0.",
+        "Each word's levels come out backwards.",
+        "The first level is in the lowest bits, so it is the one that is shifted by 0.",
         line=r"arange|range",
     ),
     Suspect(
         "words-interleaved",
         reordered(lambda words: words.swapaxes(-1, -2)),
-        "The row has the first number of every word, then the second of every word, and so on.",
-        "A word's numbers are neighbours in the row: their axis must be the last when you reshape.",
+        "The row has the first level of every word, then the second of every word, and so on.",
+        "A word's levels are neighbours in the row: their axis must be the last when you reshape.",
         line=r">>|shift|concat|stack",
     ),
     Suspect(
         "no-mask",
         unmasked,
-        "Each number still has the word's later numbers above it.",
+        "Each level still has the word's later levels above it.",
         "After shifting, keep only the lowest `bits` bits, with `&`.",
         line=r">>|right_shift",
     ),
@@ -84,7 +84,7 @@ SUSPECTS = [
         lambda weight, scales, biases, bits, **_: decoded(
             levels(weight, bits) % 16, scales, biases
         ),
-        "Only four bits of each number are kept, whatever `bits` is.",
+        "Only four bits of each level are kept, whatever `bits` is.",
         "The mask has `bits` ones.",
         line="&|bitwise_and|%",
     ),
@@ -93,29 +93,29 @@ SUSPECTS = [
         lambda weight, scales, biases, bits, **_: decoded(
             levels(weight, bits).astype(int) & bits, scales, biases
         ),
-        "The mask is `bits` itself, which keeps a single bit of each number.",
+        "The mask is `bits` itself, which keeps a single bit of each level.",
         "The mask has `bits` ones: for four bits it is 15.",
         line="&|bitwise_and",
     ),
     Suspect(
         "shifts-by-one",
         bit_by_bit,
-        "The shifts are 0, 1, 2, ..., so each number overlaps the one before.",
-        "A shift counts bits, and the numbers lie `bits` apart.",
+        "The shifts are 0, 1, 2, ..., so each level overlaps the one before.",
+        "A shift counts bits, and the levels lie `bits` apart.",
         line="range",
     ),
     Suspect(
         "no-bias",
         lambda weight, scales, biases, bits, **_: decoded(levels(weight, bits), scales, 0 * biases),
         "The bias is never added.",
-        "A number stands for `number * scale + bias`.",
+        "A level stands for `scale * level + bias`.",
         line=r"\* *scales|scales.*\*",
     ),
     Suspect(
         "scales-in-turn",
         dealt_in_turn,
-        "Neighbouring numbers get different scales, as if the groups were dealt out in turn.",
-        "A group is `group_size` numbers side by side: reshape to `(..., groups, group_size)`.",
+        "Neighbouring levels get different scales, as if the groups were dealt out in turn.",
+        "A group is `group_size` levels side by side: reshape to `(..., groups, group_size)`.",
         line=r"tile|group_size",
     ),
 ]

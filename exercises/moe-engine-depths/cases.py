@@ -37,7 +37,8 @@ def play(answer, keys):
             depth < 0 or not is_hit(so_far, min(depth, len(keys))),
             "too-deep",
             f"{said}, but an LRU pool of size {depth} would still hold it.",
-            "Count each other key once, however often it was used, and not the key itself.",
+            "Count from the end of the pile where the latest key is. Each other key counts once, "
+            "however often it was used, and the key itself does not.",
         )
         answer.require(
             depth >= 0 and is_hit(so_far, depth + 1),

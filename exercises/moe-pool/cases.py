@@ -22,6 +22,8 @@ def perform(pool_type, layout, rows, steps, fetch, report):
             pool.write(row, fetch(row))
         elif step == "write transposed":
             pool.write(row, {name: mx.contiguous(t.T).T for name, t in fetch(row).items()})
+        elif step == "write backwards":
+            pool.write(row, dict(reversed(fetch(row).items())))
         elif step == "select":
             weights, slots = pool.select([(row + 1) % rows, row])
             selected[row] = dict(weights), slots[1]
@@ -73,7 +75,10 @@ def play(answer, layout, rows, steps, seed):
         step, row = steps[number]
         if step == "keep":
             message = f"`buffers({row})` should be writable memoryviews of lengths {sizes}."
-            advice = 'Cast each array\'s memoryview to bytes with `.cast("B")`, then slice it.'
+            advice = (
+                'Cast each array\'s memoryview with `.cast("B")`, and slice it in bytes: an '
+                "array's `nbytes` counts those, and its `size` counts elements."
+            )
             answer.require(lengths == sizes, "wrong-buffers", message, advice, "def buffers")
         elif any(n not in seen or seen[n].tobytes() != t.tobytes() for n, t in truth[row].items()):
             answer.fail(*diagnosis([step for step, _ in steps[:number]], step))
@@ -105,6 +110,7 @@ CASES = [
     ),
     told("row 1 is filled after it was selected", "keep 1, select 1, fill 1, look again 1"),
     told("the tensors written are transposed views", "write transposed 1, look 1"),
+    told("the tensors written come in another order", "write backwards 1, look 1"),
     told("scales in bfloat16", "keep 0, fill 0, look 0, write transposed 1, look 1", bfloat16),
     InEngine("a small model in the engine", rows=[1, 8, 24]),
 ]

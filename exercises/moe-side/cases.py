@@ -33,7 +33,11 @@ class Referee:
             self.answer.require(row is None, "read-twice", message, advice)
         elif row is None:
             message = f"Key {key} is refused, though there is a row that it could have."
-            advice = "Rows come back from `abandon` and `exchange`, and from unprotected keys."
+            advice = (
+                "Rows come back from `abandon` and `exchange`, and from unprotected keys."
+                if len(self.log) > 1
+                else "Every row starts free. Does `reserve` return the one that it takes?"
+            )
             self.answer.require(free is None and not spare, "lost-row", message, advice)
         else:
             self.judge_choice(key, row, free, spare)

@@ -49,7 +49,7 @@ def play(answer, **arguments):
     return {"out": out}
 
 
-def pooled(name, tokens, top_k, rows, hidden=64, inner=32, group_size=32, bits=4):
+def pooled(name, tokens, top_k, rows, hidden=128, inner=64, group_size=32, bits=4):
     return Case(
         f"{name} (T={tokens}, K={top_k}, D={hidden}, I={inner}, {rows} rows)",
         x=normal(tokens, hidden),
@@ -73,7 +73,7 @@ CASES = [
     pooled("as many tokens as picks", 2, 2, 5),
     pooled("tokens that share experts", 5, 3, 4),
     pooled("one pick for each token", 3, 1, 4),
-    pooled("eight bits in groups of 64", 3, 2, 6, 64, 128, 64, 8),
+    pooled("eight bits in groups of 64", 3, 2, 6, 128, 256, 64, 8),
     Drawn("a pool whose other rows hold NaN", with_unfilled_rows),
     InEngine("a small model in the engine", rows=[1, 8, 24]),
 ]

@@ -91,6 +91,7 @@ class Referee:
                 read.key in taken or not (read.ended and read.generation == generation == self.now),
                 "lost-read",
                 f"Key {read.key} has arrived in slot {read.slot}, but `take` does not offer it.",
+                "`begin` must note its generation, for `finish` and `take` to compare with. And "
                 "`take` changes nothing, so it can be called again.",
             )
 

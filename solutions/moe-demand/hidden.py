@@ -29,4 +29,11 @@ MISTAKES = [
         "no-error",
         {EVICT: f"try: {EVICT}\n            except ValueError: main[key] = 0"},
     ),
+    Mistake(
+        "takes row 0 for none",
+        "zero-is-false",
+        {"side[key] if key in side else main[key]": "side.get(key) or main[key]"},
+    ),
+    Mistake("takes the victim for a row", "row-in-use", {"main.pop(policy": "(policy"}),
+    Mistake("protects with a list", "wrong-type", {"evict(needed)": "evict(keys)"}),
 ]

@@ -26,4 +26,8 @@ MISTAKES = [
         "withheld",
         {"values.flatten(-2)": "mx.dequantize(weight, scales, biases, group_size, bits)"},
     ),
+    Mistake(
+        "gives the scales no last axis", "axes-from-the-right", {"scales[..., None]": "scales"}
+    ),
+    Mistake("allows one leading axis", "wrong-shape", {"flatten(-2)": "reshape(len(weight), -1)"}),
 ]

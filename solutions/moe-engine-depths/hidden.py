@@ -18,4 +18,5 @@ MISTAKES = [
     Mistake("leaves a hit where it lies", "too-shallow", {"stack.remove(key)": "continue"}),
     Mistake("gives a first use 0", "first-use", {"append(None)": "append(0)"}),
     Mistake("skips first uses", "wrong-length", {"depths.append(None)": "pass"}),
+    Mistake("counts from the bottom", "too-deep", {"insert(0, key)": "append(key)"}),
 ]

@@ -26,4 +26,13 @@ MISTAKES = [
     Mistake("counts elements", "wrong-bytes", {"offset += size": "offset += math.prod(shape)"}),
     Mistake("ignores the types", "wrong-shape", {".view(dtype)": ".view(mx.uint32)"}),
     Mistake("reads with MLX's ints", "wrong-type", {"ids.flatten().tolist()": "ids.flatten()"}),
+    Mistake(
+        "gives NumPy an MLX type",
+        "mlx-type-in-numpy",
+        {
+            "import math": "import math\nimport numpy as np",
+            "dtype.size": "np.dtype(dtype).itemsize",
+        },
+    ),
+    Mistake("flattens the slots", "wrong-shape", {".reshape(ids.shape)": ""}),
 ]

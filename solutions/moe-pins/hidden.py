@@ -12,4 +12,9 @@ MISTAKES = [
     Mistake("pins the rarest", "not-most-used", {"-uses[key]": "uses[key]"}),
     Mistake("ties go by appearance", "tie-order", {"(-uses[key], key)": "-uses[key]"}),
     Mistake("sorts the history", "wrong-keys", {"sorted(uses,": "sorted(history,"}),
+    Mistake(
+        "returns the counts too",
+        "wrong-type",
+        {"sorted(uses, key=lambda key: (-uses[key], key))": "uses.most_common()"},
+    ),
 ]

@@ -56,7 +56,14 @@ MISTAKES = [
     ),
     Mistake(
         "assumes contiguous tensors",
-        "exception",
+        "not-contiguous",
         {"bytes(memoryview(tensors[name]))": "memoryview(tensors[name]).cast('B')"},
+    ),
+    Mistake("trusts the tensors' order", "unlike-buffers", {"zip(self.weights,": "zip(tensors,"}),
+    Mistake("only names the bytes", "wrong-bytes", {"buffer[:] =": "buffer ="}),
+    Mistake(
+        "indexes a view by row",
+        "view-with-axes",
+        {"sizes =": "return [memoryview(a)[row] for a in self.weights.values()]\n        sizes ="},
     ),
 ]

@@ -19,4 +19,10 @@ MISTAKES = [
     Mistake("averages", "averages-tokens", {".max(": ".mean("}),
     Mistake("uses the last token", "last-token-only", {".max(axis=0)": "[-1]"}),
     Mistake("returns a list", "not-lazy", {"[:count]": "[:count].tolist()"}),
+    Mistake(
+        "drops the axis of the mean",
+        "axes-from-the-right",
+        {NORM: "(hidden * mx.rsqrt(mx.mean(hidden**2, axis=-1) + eps) * norm_weight)"},
+    ),
+    Mistake("takes each token's maximum", "wrong-shape", {"axis=0": "axis=1"}),
 ]

@@ -33,4 +33,9 @@ MISTAKES = [
         "wrong-cancel",
         {"return self.cancel_guess(ticket)": "return self.cancel_guess(ticket) or True"},
     ),
+    Mistake(
+        "names a set after a method",
+        "hidden-method",
+        {"self.tickets = count()": "self.tickets, self.ready = count(), set()"},
+    ),
 ]

@@ -38,4 +38,5 @@ MISTAKES = [
         "lost-row",
         {"self.free.append(self.filling.pop(key))": "del self.filling[key]"},
     ),
+    Mistake("returns no row", "lost-row", {"        return self.filling[key]\n": ""}),
 ]

@@ -5,7 +5,7 @@ pooled = public_cases(__file__).pooled
 CASES = [
     pooled("a pool of one row", 3, 1, 1),
     pooled("square matrices", 4, 4, 9, 64, 64),
-    pooled("a long prompt", 12, 8, 32, 128, 64, 64),
+    pooled("a long prompt", 12, 8, 32),
     InEngine("a small model, with other weights", rows=[2, 5]),
 ]
 
@@ -24,4 +24,5 @@ MISTAKES = [
         "copies-experts",
         {"gather_qmm": "quantized_matmul", '"],\n': '"][slots],\n', "rhs_indices=slots,": ""},
     ),
+    Mistake("gives the slots no name", "no-rhs-indices", {"rhs_indices=slots": "slots"}),
 ]

@@ -5,7 +5,7 @@ staged = public_cases(__file__).staged
 CASES = [
     staged("one expert for each of several tokens", 5, 1, 128, 64),
     staged("as many tokens as picks, and square matrices", 4, 4, 64, 64),
-    staged("eight picks", 3, 8, 256, 128, 64),
+    staged("eight picks", 3, 8, 256, 128),
 ]
 
 MISTAKES = [
@@ -24,5 +24,12 @@ MISTAKES = [
         "unpacks-weights",
         {"mx.quantized_matmul(rows, *packed, transpose=True,": "rows @ mx.dequantize(*packed,"}
         | {"bits=bits)": "bits=bits).swapaxes(1, 2)"},
+    ),
+    Mistake(
+        "leaves the packing out", "packing-not-given", {", group_size=group_size, bits=bits": ""}
+    ),
+    Mistake("repeats with no axis", "flattened", {"K, axis=0)": "K)"}),
+    Mistake(
+        "gives the scores no last axis", "axes-from-the-right", {"scores[..., None]": "scores"}
     ),
 ]

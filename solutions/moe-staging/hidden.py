@@ -31,4 +31,9 @@ MISTAKES = [
         },
     ),
     Mistake("reads resident keys", "wrong-keys", {" if key not in resident": ""}),
+    Mistake(
+        "never notes the generation",
+        "lost-read",
+        {"self.generation, self.finished = generation, {}": "self.finished = {}"},
+    ),
 ]

@@ -19,6 +19,8 @@ def once_written() -> Iterator[None]:
     try:
         yield
     except NotImplementedError as error:
+        if error.args:  # Python's own, as from a memoryview: a fault, and no stub
+            raise
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         print(f"Nothing to show yet: write {frame.f_code.co_qualname} first.")
 

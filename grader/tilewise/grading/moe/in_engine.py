@@ -36,7 +36,7 @@ class InEngine(Case):
             name,
             capacities=[*rows],
             settings=settings,
-            disk=experts.experts(LAYERS * EXPERTS, WIDTH, 32),
+            disk=experts.experts(LAYERS * EXPERTS, WIDTH, WIDTH),
             routers=normal(LAYERS, EXPERTS, WIDTH, scale=WIDTH**-0.5),
             head=normal(WIDTH, 16),
             tokens=normal(sum(_BATCHES), WIDTH),

@@ -13,6 +13,7 @@ import numpy as np
 from tilewise.findings import Finding
 from tilewise.grading.answers import Answer
 from tilewise.grading.moe import values
+from tilewise.grading.moe.causes import cause_of, type_advice
 from tilewise.grading.moe.link import EndedError, Link
 from tilewise.grading.moe.values import brief
 
@@ -143,9 +144,8 @@ class Player:
         try:
             return values.conformed(value, wanted)
         except TypeError:
-            advice = "Is a `return` missing?" if value is None else "Read the contract again."
             message = f"{what} should be {values.noun(wanted)}, but it is `{brief(value)}`."
-            self.fail("wrong-type", message, advice)
+            self.fail("wrong-type", message, type_advice(value, wanted))
 
     def require(self, condition: Any, kind: str, message: str, advice: str, line: str = "") -> None:
         if not condition:
@@ -153,13 +153,19 @@ class Player:
 
     def fail(self, kind: str, message: str, advice: str, line: str = "") -> NoReturn:
         """Blames the first line that matches `line`, or else the answer's line that ran last."""
+        self._fail_with(self._finding(kind, message, advice, line))
+
+    def _finding(self, kind: str, message: str, advice: str, line: str = "") -> Finding:
         file, number = self.place
         lines = enumerate(self._answer.cell.source.split("\n"), 1) if line else ()
         for candidate, text in lines:
             if re.search(line, text.partition("#")[0][:300]):
                 file, number = self._answer.cell.name, candidate
                 break
-        self._wrong = self._wrong or Wrong(Finding(kind, message, number, file, advice))
+        return Finding(kind, message, number, file, advice)
+
+    def _fail_with(self, *findings: Finding) -> NoReturn:
+        self._wrong = self._wrong or Wrong(*findings)
         raise self._wrong
 
     def _stay_failed(self) -> None:
@@ -234,18 +240,25 @@ class Player:
                 name, text = (s[:600].encode(errors="replace").decode() for s in (name, text))
             case _:
                 self._ended("crash")
-        if name == "NotImplementedError":
+        error, (file, number) = f"{name}: {text}".removesuffix(": "), self.place
+        source = self._answer.sources.get(file, "")
+        line = source.split("\n")[number - 1] if source and number else ""
+        # Python raises this too, at what a memoryview cannot do.
+        if name == "NotImplementedError" and (not text or "raise" in line):
             advice = "Follow the numbered steps at its TODO, and run the cell again."
             self.fail("unfinished", "This part is still to be written.", advice)
         if name == "WithheldError":
             message = "This line has MLX do the very work that the exercise is about."
             self.fail("withheld", message, "Build it from the operations that the contract names.")
+        if cause := cause_of(error, line, source):
+            named = self._finding(cause.kind, cause.message, cause.advice, cause.blame)
+            self._fail_with(named, self._finding("exception", error, ""))
         advice = _ADVICE.get(name, "Make the same call in a cell of your own, and look inside.")
         if re.search(r"shape|dimension", text, re.IGNORECASE):
             advice = _SHAPE_ADVICE
         if instead_of:
             advice = f"An error is right here, but the contract says {instead_of.__name__}."
-        self.fail("exception", f"{name}: {text}".removesuffix(": "), advice)
+        self.fail("exception", error, advice)
 
     def _ended(self, reason: str) -> NoReturn:
         if reason == "timeout":
