@@ -1,15 +1,18 @@
 """The offload engine's parts, taken from a learner's saved notebooks."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tilewise import catalog
 from tilewise.catalog import Exercise, UserError
-from tilewise.grading.answers import find_answer
-from tilewise.grading.cells import Cell, read_cells
+from tilewise.grading.answers import Answer, find_answer
+from tilewise.grading.cells import read_cells
 from tilewise.grading.grader import grade
 from tilewise.grading.running import Setting
+from tilewise.hardware import cores
 from tilewise.moe import parts
 from tilewise.pictures import page
 
@@ -28,15 +31,10 @@ class SavedParts:
         return "\n".join("{:>3}  {:19}{:16}{}".format(*row) for row in self.rows)
 
 
-def _saved(exercise: Exercise, cells: list[Cell], folder: Path) -> tuple[str, Any]:
-    """The answer's status, and its entry if it passes. One that fails is not run here."""
-    answer = find_answer(cells, exercise.entry)
+def _status(folder: Path, exercise: Exercise, answer: Answer | None) -> str:
     if answer is None:
-        return "not found", None
-    status = grade(exercise, answer, "auto", Setting(folder=folder)).status
-    if status != "passed":
-        return status.replace("_", " "), None
-    return status, parts.define(exercise.entry, [(c.name, c.source) for c in answer.program])
+        return "not found"
+    return grade(exercise, answer, "auto", Setting(folder=folder)).status.replace("_", " ")
 
 
 def saved_parts(folder: Path | str = ".", *, borrow: bool = False) -> SavedParts:
@@ -54,11 +52,14 @@ def saved_parts(folder: Path | str = ".", *, borrow: bool = False) -> SavedParts
         # The shortest name is the chapter itself, and not a "-Copy1" of it.
         path = min(folder.glob(f"{chapter}-*.ipynb"), key=lambda p: len(p.name), default=None)
         cells[chapter] = read_cells(path) if path else []
+    answers = [find_answer(cells[exercise.chapter], exercise.entry) for exercise in sockets]
+    with ThreadPoolExecutor(cores()) as threads:
+        statuses = list(threads.map(partial(_status, folder), sockets, answers))
     entries, rows = dict(borrowed), []
-    for exercise in sockets:
-        status, entry = _saved(exercise, cells[exercise.chapter], folder)
+    for exercise, answer, status in zip(sockets, answers, statuses, strict=True):
         runs = "the model answer" if exercise.entry in borrowed else "the baseline"
-        if entry is not None:
-            entries[exercise.entry], runs = entry, "yours"
+        if answer and status == "passed":  # one that fails is never run in this process
+            program = [(cell.name, cell.source) for cell in answer.program]
+            entries[exercise.entry], runs = parts.define(exercise.entry, program), "yours"
         rows.append([str(exercise.chapter), f"`{exercise.entry}`", status, runs])
     return SavedParts(entries, rows)
