@@ -6,7 +6,7 @@
 #
 # That is less hopeless than it sounds. Each of Granite's 24 layers has 32 experts, and a token uses
 # 8. At any moment, nearly all of the model is doing nothing. So leave the experts on the disk, keep
-# a few in memory, and fetch the others in time: this is **offloading**. Today you build the layer,
+# some in memory, and fetch the others in time: this is **offloading**. Today you build the layer,
 # so that it does not care where its experts are. Chapter 16 decides which to keep, chapter 17 hides
 # the wait for the rest, and in chapter 18 your parts generate text.
 #
@@ -80,11 +80,20 @@ for name, use in uses.items():
 #
 # ## The router
 #
-# You wrote the gate in chapter 5, with its rule that of equal scores the lower index wins. Two of
-# its words change here, because from now on *weights* means the experts' matrices. The router's raw
-# outputs, chapter 5's scores, are **logits**. The softmax of the chosen ones, chapter 5's weights,
-# are now the **scores**. And with TileLang gone, `T` is the number of tokens. Each has `D` numbers,
-# and picks `K` of `E` experts.
+# You wrote the gate in chapter 5, with its rule that of equal scores the lower index wins. In these
+# four chapters *weights* only ever means the experts' matrices, as it did in chapter 7, so two of
+# the gate's words change. And with TileLang gone, `T` is free to count tokens.
+#
+# | What it is | Until now | From here on | In Granite |
+# |---|---|---|---|
+# | the router's number for each expert | scores | **logits** | 32 a token |
+# | the softmax of the chosen ones | weights | **scores** | 8 a token |
+# | the chosen experts | `topk_idx` | `ids` | 8 a token |
+# | the number of tokens | `num_tokens` | `T` | any |
+# | the numbers in a token | `hidden` | `D` | 1,024 |
+# | the numbers inside an expert | `inner` | `I` | 512 |
+# | the experts in a layer | `num_experts` | `E` | 32 |
+# | the experts for each token | `num_topk` | `K`, `top_k` | 8 |
 #
 # In MLX there are no rounds to write, because you can sort:
 
@@ -123,7 +132,7 @@ with once_written():
 # An expert is three matrices. `gate` and `up` each take a token's `D` numbers to `I`, chapter 2's
 # SwiGLU combines the two, and `down` takes the result back to `D`. By Granite's
 # [configuration](https://huggingface.co/ibm-granite/granite-3.1-1b-a400m-instruct/blob/main/config.json),
-# `D` is 1,024 and `I` is 512. They are chapter 9's `hidden` and `inner`.
+# `D` is 1,024 and `I` is 512.
 #
 # We store them at four bits, in the layout that your kernel multiplied by in chapter 7. Each weight
 # is stored as its level, a whole number from 0 to 15, and each **group** of neighbours in a row
@@ -140,8 +149,8 @@ print("words", [f"{word:#010x}" for word in words[0].tolist()])
 print("scale", scales.item(), " bias", biases.item())
 
 # %% [markdown]
-# A weight is `number * scale + bias`, so the numbers count from 0 to 15. But the first goes in the
-# *lowest* four bits, and you read each word from the right. (Do not count on a positive scale: try
+# It is all as in chapter 7. A weight is `scale * level + bias`, and the first level goes in the
+# *lowest* four bits, so you read each word from the right. (A scale may be negative here too: try
 # the row without its `- 15`.)
 #
 # There is no kernel to write this time, and no loop either. Let broadcasting do the work.
@@ -175,7 +184,7 @@ with once_written():
 # dict of nine arrays, with a **row** of each array for each expert.
 
 # %%
-weights = random_experts(6, hidden=128, inner=64)
+weights = random_experts(6, hidden=256, inner=128)
 for name, array in weights.items():
     print(f"{name:18} {array.shape!s:14} {array.dtype}")
 
@@ -186,12 +195,12 @@ for name, array in weights.items():
 
 # %%
 up = weights["up_proj.weight"], weights["up_proj.scales"], weights["up_proj.biases"]
-inputs = mx.random.normal((6, 1, 128))  # for each expert, a matrix of one row
+inputs = mx.random.normal((6, 1, 256))  # for each expert, a matrix of one row
 
 mx.quantized_matmul(inputs, *up, transpose=True, group_size=64, bits=4).shape
 
 # %% [markdown]
-# Keep that axis of 1. An input of shape `(6, 128)` is *one* matrix of six rows, and MLX, without a
+# Keep that axis of 1. An input of shape `(6, 256)` is *one* matrix of six rows, and MLX, without a
 # word, multiplies all six by the first expert.
 #
 # Our **fused layer** does everything from the tokens to their mixed output, as one graph with no
@@ -237,16 +246,17 @@ for shape in [(2, 1, 2), (2, 1, 1, 2)]:
 # find the mistake.
 #
 # `mx.gather_qmm` is the same for packed weights. It takes the arguments of `mx.quantized_matmul`,
-# and `rhs_indices`.
+# and `rhs_indices`, which you must pass by name.
 
 # %% exercise="moe-slots"
 
 # %% [markdown]
 # ## An id is not a slot
 #
-# The router names experts by **id**, and the layer wants **slots**. In a model that is all in
-# memory they are the same numbers, which makes them easy to confuse. The pool below holds experts
-# 2, 0, 3, 1 and 5, in that order. `unpacking_layer` is a slow stand-in for your `fused_moe_slots`.
+# The router names experts by **id**, and the layer wants **slots**. In a **resident** model, one
+# that is all in memory, they are the same numbers, which makes them easy to confuse. The pool below
+# holds experts 2, 0, 3, 1 and 5, in that order. `unpacking_layer` is a slow stand-in for your
+# `fused_moe_slots`.
 #
 # > **Repair.** The translation from ids to slots is wrong, and nothing complains. Mend it, so that
 # > the difference from the resident layer is 0.
@@ -255,7 +265,7 @@ for shape in [(2, 1, 2), (2, 1, 1, 2)]:
 held = mx.array([2, 0, 3, 1, 5])
 pool = {name: array[held] for name, array in weights.items()}
 
-x = mx.random.normal((2, 128))
+x = mx.random.normal((2, 256))
 ids, scores = mx.array([[0, 2], [3, 0]]), mx.array([[0.7, 0.3], [0.5, 0.5]])
 
 slots = held[ids]
@@ -285,7 +295,7 @@ print("largest difference:", mx.abs(resident - offloaded).max().item())
 
 # %%
 layout = {name: (array.shape[1:], array.dtype) for name, array in weights.items()}
-record(layout, stride=16384)
+record(layout, stride=65536)
 
 # %% [markdown]
 # A file has only bytes. There are two ways to turn bytes into numbers, and only one is wanted here.
@@ -316,10 +326,11 @@ print("ids", ids.tolist(), "are stored with strides of", memoryview(ids).strides
 # %% [markdown]
 # Here is your layer on a file of 32 experts, as the number of tokens grows.
 #
-# > **Predict.** Each token picks 8 at random. How many records do 4 tokens need? And 16?
+# > **Predict.** Chapter 9 counted the experts that Granite's tokens need. Here each token picks its
+# > 8 at random. Do 4 such tokens need more records than real ones, or fewer?
 
 # %%
-weights = random_experts(32, hidden=128, inner=64)
+weights = random_experts(32, hidden=256, inner=128)
 file = [b"".join(bytes(memoryview(array[e])) for array in weights.values()) for e in range(32)]
 fused = partial(unpacking_layer, group_size=64, bits=4)
 
@@ -327,7 +338,7 @@ fused = partial(unpacking_layer, group_size=64, bits=4)
 def records_read(count):
     reads = []
     ids = mx.argsort(mx.random.uniform(shape=(count, 32)))[:, :8]
-    x, scores = mx.ones((count, 128)), mx.full((count, 8), 1 / 8)
+    x, scores = mx.ones((count, 256)), mx.full((count, 8), 1 / 8)
     fused_moe_file(x, ids, scores, lambda e: reads.append(e) or file[e], layout, fused)
     return len(reads)
 
@@ -337,7 +348,8 @@ with once_written():
     display(bars("Records read, of 32.", counts, "{}"))
 
 # %% [markdown]
-# A prompt of a few words needs almost every expert, but each read serves many tokens. The hard case
+# More, since real tokens share favourites, which the next chapter will put to use. Either way, a
+# prompt of a few words needs most of the experts, but each read serves many tokens. The hard case
 # is generating, one token at a time, when a record is read to be multiplied by a single vector.
 #
 # ## What it cost

@@ -7,7 +7,7 @@
 #
 # A rule can help only if the past says something about the future. Here is the recording that you
 # met in chapter 9, a **trace** of the experts that the real Granite chose while it answered four
-# prompts.
+# prompts. (It has nothing to do with tracing a kernel.)
 #
 # > **Predict.** If routing were random, a token would share a quarter of its experts with the token
 # > before, since each takes 8 of 32. What is the real share?
@@ -124,8 +124,8 @@ pool
 # its own. And `.cast` needs elements that lie side by side. For an array that may be a slice or a
 # transpose, `bytes(memoryview(array))` gathers a copy of them, in row order.
 #
-# In the next chapter other threads will fill rows, through views that they took long before. That
-# works only as long as the array stays where it is.
+# In the next chapter, Python threads in the background will fill rows, through views that they took
+# long before. That works only as long as the array stays where it is.
 #
 # > **Predict.** A reader keeps a view of row 1. Meanwhile we put something in row 2, in the
 # > ordinary way. Then the reader fills its row with sevens. The two runs differ only in a sum that
@@ -196,7 +196,8 @@ with once_written():
 #
 # One pool serves all 24 layers. When a layer needs a key that is there, that is a **hit**.
 # Otherwise it is a **miss**, and if the pool is full, a **policy** must **evict** some other key.
-# It may not pick one that this same layer needs, so those are **protected**.
+# It may not pick one that this same layer needs, so those are **protected**. A pool with a policy
+# is a **cache**, like a GPU's L2, but one that you control.
 #
 # None of that involves any bytes, so we can try a policy on the trace without running the model.
 # Each **step** is the keys of one layer of one token.
@@ -222,7 +223,7 @@ print(f"with 384 rows for 768 experts, random eviction hits {rate:.1%}")
 
 # %% [markdown]
 # That is the figure to beat. The short runs in the first picture suggest a rule: what was used
-# lately will be used again, so evict the **least recently used** key.
+# lately will be used again, so evict the least recently used key. That policy is called **LRU**.
 
 # %% exercise="moe-lru"
 
@@ -268,8 +269,8 @@ with once_written():
 # LRU always evicts just what is needed next. One token of Granite uses 24 x 8 = 192 keys, a quarter
 # of them all, and that is where the curve leaps up.
 #
-# The busy columns suggest another rule: count each key's uses, and evict the **least frequently
-# used**. Two details decide whether it works.
+# The busy columns suggest another rule: count each key's uses, and evict the least frequently used.
+# That is **LFU**. Two details decide whether it works.
 #
 # - A count must outlive its key's row. Otherwise every key that comes back starts again at 1, and
 #   is the first to go.
@@ -351,7 +352,7 @@ with once_written():
 with once_written():
     print("hits on the loop of four:", belady_hits([[0], [1], [2], [3]] * 4, 3), "of 16")
     curves["LFU"] = curve(lambda: LFUPolicy(3072))
-    curves["Belady's bound"] = {
+    curves["Bélády's bound"] = {
         share: belady_hits(steps, int(share * trace.records)) / (8 * len(steps)) for share in shares
     }
     display(hit_rates(curves))
@@ -380,7 +381,7 @@ bars("Time on the disk for each token, calculated from the hit rates.", waits, "
 # - Memory that you write behind a library's back must be yours alone. Never assign to the pool, and
 #   evaluate before you reuse a row.
 # - A loop that is longer than the cache defeats LRU. Decayed counts survive it.
-# - Measure a policy on a real trace, against Belady's bound, and not on the text that you tuned it
+# - Measure a policy on a real trace, against Bélády's bound, and not on the text that you tuned it
 #   on.
 #
 # **Next:** [17. Hiding the disk](17-hiding-the-disk.ipynb). While the disk reads, the processor

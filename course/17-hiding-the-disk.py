@@ -57,10 +57,10 @@ draw({"On demand": on_demand})
 # ## Asking the next router early
 #
 # A layer does not replace a token's vector. It *adds* to it: `hidden = hidden + layer(hidden)`.
-# That running sum is the **residual stream**, and one layer changes it only a little. So show the
-# next layer's router the stream as it is now, and it should choose much as it will when its turn
-# comes. That needs no training, and costs one small product. Python fetches the guesses together
-# with this layer's ids, so they add no wait either.
+# That running sum is chapter 2's residual stream, and one layer changes it only a little. So show
+# the next layer's router the stream as it is now, and it should choose much as it will when its
+# turn comes. That needs no training, and costs one small product. Python fetches the guesses
+# together with this layer's ids, so they add no wait either.
 #
 # The trace has such guesses, made while the real model ran, best first.
 #
@@ -143,8 +143,8 @@ with once_written():
 # ## Second place: a staging buffer
 #
 # So keep the bytes, in a buffer of our own with a few numbered slots. These are not rows of the
-# pool, and no layer computes on them. If the router then asks for a record that is there, it is
-# copied into the pool, and a miss has become almost a hit.
+# pool, and unlike chapter 15's staged experts, no layer computes on them. If the router then asks
+# for a record that is there, it is copied into the pool, and a miss has become almost a hit.
 #
 # Each layer brings new guesses for the same slots. But a read takes time, and once it has started
 # it cannot be stopped. Below, a read is a generator that writes two bytes at each `next`, so that
@@ -247,8 +247,8 @@ for name, step in steps.items():
 #
 # </details>
 #
-# The three stages are called **reserve**, **fill** and **publish**. When the region is full, the
-# key that has been *predicted* least often gives up its row.
+# The three moves are called **reserve**, **fill** and **publish**. When the region is full, the key
+# that has been *predicted* least often gives up its row.
 
 # %% exercise="moe-side"
 

@@ -22,6 +22,7 @@ import numpy as np
 from tilewise import check, hint, progress, solution
 from tilewise.moe import small, traces
 from tilewise.moe.cache import Settings
+from tilewise.moe.lessons import once_written
 from tilewise.moe.model import Engine, generate, resident
 from tilewise.moe.parts import Parts
 from tilewise.moe.readers import Timing
@@ -44,9 +45,10 @@ print(f"hit rate {engine.report().hit_rate:.0%}")
 #
 # ## Your parts
 #
-# The model is mlx-lm's own: its attention, its router and its loop over tokens. In each layer, one
-# module has been swapped, the one that holds the experts. In its place stands chapter 17's frame,
-# which has the threads and the file, and calls on your parts for every decision:
+# The model comes from mlx-lm, MLX's library of language models, with its attention, its router and
+# its loop over tokens. In each layer, one module has been swapped, the one that holds the experts.
+# In its place stands chapter 17's frame, which has the threads and the file, and calls on your
+# parts for every decision:
 #
 # | For each layer, the frame | with |
 # |---|---|
@@ -105,7 +107,7 @@ timeline(runs, token=56, layers=range(8, 14))
 
 # %% [markdown]
 # Eight reads make a layer 3.0, and two would make it 1.5. Read each picture downwards: wherever the
-# *compute* lane has a gap, the *wait* lane says why, and the lanes below say for what.
+# *compute* line has a gap, the *wait* line says why, and the lines below say for what.
 #
 # A cache and a guess help in different ways. The cache makes reads **fewer**. Guessing makes them
 # slightly *more*, but moves them **earlier**, under the previous layer's arithmetic, where they
@@ -128,13 +130,11 @@ timeline(runs, token=56, layers=range(8, 14))
 # %% exercise="moe-engine-overlap"
 
 # %%
-try:
+with once_written():
     print("misses   wait for all   compute what has arrived")
     for misses in range(9):
         arrivals = [25 * (n + 1) for n in range(misses)] + [0] * (8 - misses)
         print(f"{misses:6} {max(arrivals) + 80:14} {finish_time(arrivals, 10):26}")
-except NotImplementedError:
-    print("The table needs your finish_time.")
 
 # %% [markdown]
 # Two misses are free, and the third nearly so. From there the disk sets the pace: the layer ends
@@ -142,8 +142,9 @@ except NotImplementedError:
 #
 # The frame does this when `overlap` is on. It calls your fused layer on the experts that are
 # present, then on those that have arrived meanwhile, and puts the outputs back in the router's
-# order *before* they are summed. That last step matters. Floating-point addition depends on order,
-# and a sum in order of arrival would let the disk's timing change the logits.
+# order *before* they are summed. That last step matters. As in chapters 3 and 9, floating-point
+# addition depends on order, and a sum in order of arrival would let the disk's timing change the
+# output.
 #
 # > **Predict.** Overlap needs no predictor and wastes no read. Does it make guessing pointless?
 # > Answer for half of the experts in memory, and for a quarter.
@@ -166,9 +167,9 @@ timeline(runs, token=56, layers=range(8, 14))
 #
 # ## The floor
 #
-# Every chapter has asked how far a kernel is from its floor, and an engine has one too. The
-# processor must do all of the arithmetic, and the disk all of the reads. At best they work at the
-# same time, and the busier of them sets the pace:
+# Chapter 17 took the resident model's time as the engine's floor. That holds only while the disk
+# has time to spare. The processor must do all of the arithmetic, and the disk all of the reads. At
+# best they work at the same time, and the busier of them sets the pace:
 #
 # ```text
 # time for a layer  >=  max(compute, reads * time for a read)
@@ -222,20 +223,19 @@ timeline(runs, token=56, layers=range(8, 14))
 # B is under one key, and A under two, so three rows will do. Now the same for Granite. LFU has no
 # such pile here, so it is replayed at a few sizes.
 #
-# > **Predict.** A token uses 8 of each layer's 32 experts: a quarter of them all. What is LRU's hit
-# > rate with a little *less* than a quarter?
+# > **Predict.** In chapter 16, LRU's curve leapt up from 0 somewhere below a quarter of the
+# > experts. Depths say exactly where. A token uses 8 experts in each of 24 layers: what is the
+# > least depth that a key can have?
 
 # %%
 curves = {}
 keys = [key for step in trace.steps() for key in step]
-try:
+with once_written():
     depths = [depth for depth in stack_depths(keys) if depth is not None]
     hits = np.bincount(depths, minlength=trace.records).cumsum()
     curves["LRU, from depths"] = {
         (d + 1) / trace.records: n / len(keys) for d, n in enumerate(hits)
     }
-except NotImplementedError:
-    print("LRU's curve needs your stack_depths.")
 
 shares = (1 / 16, 1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 sized = {s: replay(trace, mine, replace(guessing, rows=int(s * trace.records))) for s in shares}
@@ -244,10 +244,9 @@ curves["LFU, or guessed in advance"] = {s: 1 - run.misses / run.uses for s, run 
 hit_rates(curves)
 
 # %% [markdown]
-# Zero. Between two uses of an expert come the 23 other layers, with 8 keys each, so no depth is
-# below 184. LRU throws each expert out just before its turn comes round again. LFU has no such
-# cliff, since it holds on to some favourites however small the pool is. And no curve reaches 100%:
-# each expert's first use is a miss, even with room for them all.
+# Between two uses of an expert come the 23 other layers, with 8 keys each, so no depth is below
+# 184. With that many rows or fewer, LRU never hits, and the whole cliff lies in the next few rows.
+# No curve reaches 100%: each expert's first use is a miss, even with room for them all.
 #
 # ## The real thing
 #
@@ -296,7 +295,7 @@ def speak(name, stream):
     print(f"{name}: ", end="")
     for piece in text.stream(noted()):
         print(piece, end="", flush=True)
-    print(f"\n    {(len(times) - 1) / (times[-1] - times[0]):.1f} tokens a second\n")
+    print(f"\n    {(len(times) - 1) / (times[-1] - times[0]):.1f} tokens a second")
     return tokens
 
 
@@ -305,25 +304,29 @@ runs, same = {}, {}
 for name, chosen in {"No cache": Settings(pack.top_k, keep=False), "Yours": settings}.items():
     with pack.reading() as read, Engine(pack, mine, chosen, throttled(read, 0.5e9)) as engine:
         same[name] = speak(name, engine.generate(prompt, 32)) == expected
-    runs[name] = engine.report()
+    runs[name] = run = engine.report()
+    print(f"    {run.reads * pack.stride / 1e6:,.0f} MB read, {run.stalled:.2f} s of waiting")
 
-print("The same tokens as the resident model:", same)
+print("\nThe same tokens as the resident model:", same)
 print("Rows of your pool that differ from the disk:", engine.wrong_rows())
-timeline(runs, token=-2, layers=range(4))
+timeline(runs, token=-2, layers=range(1, 4))
 
 # %% [markdown]
 # Those are the two checks to keep for any engine that you write: the output does not depend on the
 # memory, and every row equals its bytes on disk.
 #
+# Whatever else your machine is doing moves the speeds, and with the small model yours may well be
+# the slowest. The bytes and the waiting, which include the prompt's, show what your parts saved.
+#
 # In this timeline a read's bar begins when a worker takes it up, so reads that queue for the slow
 # disk overlap. With Granite, compare its shape with the simulated ones above. Where they differ,
 # the virtual clock has left something out: Python's own time, or a thread that woke late.
 #
-# The same engine is a command, which also shares each layer's experts among your CPU's cores. It
-# will run your parts from this folder:
+# The same engine is a command, which also shares each layer's experts among your CPU's cores. In a
+# terminal, in the folder of your notebooks, this checks your parts again and runs them:
 #
 # ```text
-# tilewise moe generate --parts . --memory 50% --prompt "Why is the sea salty?"
+# tilewise moe generate --parts . --memory 50% --max-tokens 40 --prompt "Why is the sea salty?"
 # ```
 #
 # > **Go further.** A GPU computes an expert far sooner than a CPU does, and the disk is no faster

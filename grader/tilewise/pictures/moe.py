@@ -56,10 +56,10 @@ def _span(events: list[Event]) -> tuple[float, float]:
 
 def _lanes(report: Report, events: list[Event], length: float) -> str:
     start, end = _span(events)
-    steps = {event.step for event in events}
+    first = min(event.step for event in events)
     used = {(e.step, key) for e in report.events if e.kind == "experts" for key in e.keys}
-    # A guess made just before the window may still be on the disk inside it.
-    earlier = [e for e in report.events if e.step == min(steps) - 1 and e.kind == "guess"]
+    # A guess made before the window may still be on the disk inside it.
+    earlier = [e for e in report.events if e.step < first and e.kind == "guess"]
 
     def x(time: float) -> float:
         return _LEFT + (min(max(time, start), end) - start) / length * (_WIDTH - _LEFT - 4)
