@@ -18,6 +18,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from classes import FLAGS, NOTEBOOK, RIGHT, edit_settings, grade, marks, write_folder
 from tilewise import catalog
+from tilewise.classroom.settings import Classroom
 from tilewise.cli import main
 from tilewise.grading.answers import find_answer
 from tilewise.grading.cells import read_cells
@@ -254,6 +255,13 @@ def test_a_class_gets_a_new_lesson_and_keeps_its_instructors_edits(course, tmp_p
     assert marks(grade(root)) == before
     _, *lesson, _, _, _ = sources(nbformat.read(root / "release/00-tour" / NOTEBOOK, 4))
     assert lesson == ["Welcome.", "TWO = 1 + 1"]
+
+
+def test_marks_are_made_again_when_cases_that_exercises_share_change(course, tmp_path):
+    root = write_folder(tmp_path / "class", {"class.toml": "format = 1", ".class/seed": "1"})
+    before = Classroom(root).fingerprints
+    write_folder(course.content, {"exercises/_shared/cases.py": "CASES = []"})
+    assert Classroom(root).fingerprints != before
 
 
 def test_a_new_release_installed_over_the_old(root, tmp_path):

@@ -177,8 +177,11 @@ class Classroom:
             for p in PACKAGE.rglob("*.py")
             if not {"content", "bench"} & set(p.relative_to(PACKAGE).parts)
         )
+        # One exercise's cases may load another's, or a shared file.
+        shared = ("exercises/_*/*.*", "exercises/*/cases.py", "solutions/*/hidden.py")
+        files = [*code, *(path for pattern in shared for path in catalog.CONTENT.glob(pattern))]
         grader = digest(
-            self.seed, metadata.version("tilelang"), *(p.read_bytes() for p in sorted(code))
+            self.seed, metadata.version("tilelang"), *(p.read_bytes() for p in sorted(files))
         )
         return {
             e.id: digest(
