@@ -20,7 +20,7 @@ import torch
 from tilewise import check, hint, progress, simulate, solution
 
 
-@tilelang.jit
+@tilelang.jit  # this function describes a kernel
 def add_100(x):
     x: T.Tensor((12,), T.float32)  # what comes in
     out = T.empty((12,), T.float32)  # what goes out
@@ -33,14 +33,14 @@ def add_100(x):
 
 
 x = torch.arange(12.0)
-run = simulate(add_100, x)
+run = simulate(add_100, x)  # like add_100(x), but needs no GPU
 run.output
 
 # %% [markdown]
 # There are two right answers, because a GPU has two sizes of worker. `T.Kernel(3, threads=4)`
-# starts three **blocks**. Each runs the indented code by itself, and the only difference between
-# them is the number in `block`. Inside a block, `T.Parallel` deals the loop out to four
-# **threads**.
+# starts, or **launches**, three **blocks**. Each runs the indented code by itself, and the only
+# difference between them is the number in `block`. Inside a block, `T.Parallel` deals the loop out
+# to four **threads**.
 #
 # So `x[6]` belongs to block 1, and within it to thread 2. The simulator watched every load and
 # store, so you can look:
@@ -131,10 +131,10 @@ run
 # Every element is -1. A GPU gives the same wrong answer and says nothing. The simulator runs the
 # same trace through the same compiler, and also tells you which line is at fault.
 #
-# To choose between two values on the GPU, write `T.if_then_else(x[i] < 0, -1.0, 1.0)`. Put that in
-# the cell above, in place of the three lines about `sign`, and run it again. (The message's other
-# suggestion, `T.alloc_var`, makes a variable that really lives on the GPU.
-# You will not need one until chapter 6.)
+# To choose between two values on the GPU, write `sign = T.if_then_else(x[i] < 0, -1.0, 1.0)`. Put
+# that in the cell above, in place of the three lines about `sign`, and run it again. (The message's
+# other suggestion, `T.alloc_var`, makes a variable that really lives on the GPU. You will not need
+# one until chapter 6.)
 #
 # ## How a check works
 #
@@ -148,9 +148,9 @@ run
 # %% exercise="warm-up"
 
 # %% [markdown]
-# `check` took the text of your cell and traced it. It ran the result on several inputs, some of
-# them hidden and unfriendly, and compared the outputs with values computed in double precision. It
-# used your NVIDIA GPU if you have one, and the simulator if not; the verdict says which.
+# `check` took the text of your cell and traced it. It ran the result on several inputs, its
+# **cases**, and compared the outputs with values computed in double precision. It used your NVIDIA
+# GPU if you have one, and the simulator if not; the verdict says which.
 #
 # | Verdict | Meaning |
 # |---|---|
@@ -159,7 +159,9 @@ run
 # | ○ Not attempted | The cell is still as it was given. Did you run it after editing? |
 # | ? Not graded | The grader could not tell. That is never counted as wrong. |
 #
-# A check runs the whole of the answer's cell, so keep your experiments in cells of their own.
+# Some cases are hidden and unfriendly, though never outside the contract. In a class those run only
+# when you hand in, so test the contract's edges yourself. A check runs the whole of the answer's
+# cell, so keep such experiments in cells of their own.
 #
 # When you are stuck, `hint("double_kernel")` gives a nudge, and a stronger one each time you ask.
 # `solution("double_kernel")` shows a model answer, unless your instructor has kept those back. It
@@ -168,8 +170,8 @@ run
 # ## What it cost
 #
 # A GPU can do arithmetic far faster than it can fetch the numbers, so the first question about any
-# kernel is how many bytes it moves. The fewest possible, with each input read once and each output
-# written once, is the **floor**.
+# kernel is how many bytes it moves: its **traffic**. The fewest possible, with each input read once
+# and each output written once, is the **floor**.
 #
 # > **Predict.** A float32 takes four bytes. What is the floor for `add_100`?
 
@@ -177,36 +179,42 @@ run
 simulate(add_100, x).traffic
 
 # %% [markdown]
-# From the next chapter on, exercises give extra points for staying near the floor. Bytes are
-# counted, not timed, so a laptop and a data centre give you the same mark. (Chapter 1 explains the
-# column about sectors.)
+# From the next chapter on, most exercises give extra points for keeping within a **budget** of
+# traffic, at or near the floor. Bytes are counted, not timed, so a laptop and a data centre give
+# you the same mark. (Chapter 1 explains the column about sectors.)
 #
 # ## Where this is going
 #
 # One model runs through the whole course: IBM's
 # [Granite 3.1 1B-A400M](https://huggingface.co/ibm-granite/granite-3.1-1b-a400m-instruct), a small
-# **mixture of experts** (MoE). Each of its 24 layers holds 32 little networks, the **experts**, and
-# sends each **token** of text through just 8 of them. Follow a token through one layer and you meet
-# the next five chapters:
+# **mixture of experts** (MoE). It reads text in **tokens**, each a word or a piece of one, and
+# carries a token through 24 layers as a vector of 1,024 numbers.
+#
+# A layer has two halves. In the first, attention, the token consults the ones before it: that is
+# chapter 8. The second holds 32 little networks, the **experts**, and sends the token through just
+# 8 of them:
 #
 # | What happens to the token | Kernel | Chapter |
 # |---|---|---|
-# | Its 1,024 numbers are scaled to a standard size | RMSNorm | 3. Reduce |
-# | A **router** scores the 32 experts, and the best 8 are picked | top-k | 5. Top-k gating |
-# | Those scores become weights that sum to 1 | softmax | 4. Softmax |
-# | The token is sent to its experts | gather | 1. Copy |
-# | Each expert gates one half of its result with the other | SwiGLU | 2. Elementwise |
-# | The experts' outputs are added back to the token | add | 2. Elementwise |
+# | Its 1,024 numbers are scaled to a standard size | RMSNorm | 3 |
+# | A **router** gives each of the 32 experts a score | matrix product | 7 |
+# | It picks the best 8 | top-k | 5 |
+# | Their scores become weights that sum to 1 | softmax | 4 |
+# | The token is sent to those experts | gather | 1 |
+# | Each turns it into two vectors of 512 numbers | matrix product | 7 |
+# | It combines the two into one | SwiGLU | 2 |
+# | It turns that into a result of 1,024 numbers | matrix product | 7 |
+# | The 8 results are weighted, and added to the token | multiply, add | 2 |
 #
 # Three quarters of the experts sit idle for any one token, and that is where the road leads: to
-# an engine that leaves most experts on disk, and fetches each just before the router asks for it.
+# an engine that leaves half of the experts on disk, and fetches them just before the router asks.
 #
 # | Chapters | You learn to | You build |
 # |---|---|---|
-# | 1 to 5 | write right kernels that move few bytes | the steps above |
+# | 1 to 5 | write right kernels that move few bytes | the steps above, but for the products |
 # | 6 to 9 | make them fast on a GPU | matrix products, attention, a whole MoE layer |
 # | 10 to 14 | carry them to another kind of chip | kernels for Ascend, in TileLang and PTO |
-# | 15 to 18 | run a model with most of its experts on disk | the engine, in MLX |
+# | 15 to 18 | run a model with half of its experts on disk | the engine, in MLX |
 #
 # Some exercises in chapters 6 to 9 also have **speed points**, for your kernel's time against the
 # model answer's. Only those points need an NVIDIA GPU. Without one they are left ungraded, and the

@@ -81,7 +81,15 @@ run.steps()
 #
 # `excerpt` had one block. To cover a whole vector, start a block for each tile, as `add_100` did in
 # the tour, and let each work out from its number which tile is its own. This time the `T.Kernel`
-# line is yours to write. If you get stuck, run `hint("copy_tiles_kernel")` in a new cell.
+# line is yours to write, so keep three numbers apart:
+#
+# | Number | Is | In `add_100` |
+# |---|---|---|
+# | the tile size, `BLOCK_N` | the elements that one block takes | 4 |
+# | the first argument of `T.Kernel` | how many tiles there are | 3 |
+# | `threads` | how many share a tile's work; it appears in no index | 4, by chance |
+#
+# If you get stuck, run `hint("copy_tiles_kernel")` in a new cell.
 
 # %% exercise="copy-tiles"
 
@@ -201,8 +209,8 @@ simulate(signed_tiles, 2, 4).output
 # The tile at the bottom right says 12: it is one down and two across. The numbers come in the same
 # order as the counts, and they mean rows and columns only because we used them that way.
 #
-# Everything else doubles up too. A tile's shape has two sizes, a corner has two indices, and each
-# axis has its own guard.
+# Everything else doubles up too. A tile's shape has two sizes, a corner such as `src[row, col]` has
+# two indices, and each axis has its own guard.
 
 # %% exercise="copy-2d"
 

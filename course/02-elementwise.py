@@ -7,7 +7,7 @@
 # In an **elementwise** kernel, each output depends only on the inputs at the same place. In this
 # chapter you write the ones that Granite's experts need, and find out what really sets their speed.
 #
-# > **Predict.** This kernel evaluates $3x^2 + 2x + 1$ for eight float32s. It mentions `tile[i]`
+# > **Predict.** This kernel evaluates 3x² + 2x + 1 for eight float32s. It mentions `tile[i]`
 # > three times on the right. How many bytes of global memory does it move, compared with a copy?
 
 # %%
@@ -85,15 +85,17 @@ simulate(squares, x)
 # | `for i in range(n)` | `for i in T.Parallel(n)`: with `range`, every thread does all `n` steps |
 #
 # The loop's body may also read and write global memory directly, as it did in the tour. The guards
-# of chapter 1 apply there too. So you have two styles:
+# of chapter 1 apply there too. So you have two styles, and the first is often a little faster,
+# because a tile's loads all go out together:
 #
 # | Style | Indices in the loop | Suits |
 # |---|---|---|
 # | Copy in, loop over the fragment, copy out | `tile[i]` | a tile that goes through several steps |
-# | Loop straight over the tensors | `x[start + i]` | elements that are used once |
+# | Loop straight over the tensors | `x[start + i]` | a short formula, in fewer lines |
 #
 # Use either for the first exercise. It is how a layer's result is added back to the token that it
-# came from.
+# came from. A token is thus a running sum, from the first layer to the last, which is called the
+# **residual stream**.
 
 # %% exercise="vector-add"
 
@@ -189,12 +191,15 @@ simulate(sum_of_three, torch.tensor([256, 1, 1], dtype=torch.bfloat16)).output
 # A Granite expert turns a token into two vectors of 512 numbers, `gate` and `up`, and combines them
 # with a function called **SwiGLU**:
 #
-# $$\text{out} = \text{gate} \cdot \sigma(\text{gate}) \cdot \text{up},
-# \qquad \sigma(x) = \frac{1}{1 + e^{-x}}$$
+# ```text
+# out = gate * sigmoid(gate) * up        sigmoid(x) = 1 / (1 + exp(-x))
+# ```
 #
-# The **sigmoid**, $\sigma$, climbs smoothly from 0 to 1. A very negative gate shuts its element
-# off, and a positive one lets it through. In a kernel it is `T.sigmoid`, or you can build it from
-# `T.exp`.
+# The **sigmoid** climbs smoothly from 0 to 1. A very negative gate shuts its element off, and a
+# positive one lets it through. In a kernel it is `T.sigmoid`, or you can build it from `T.exp`.
+#
+# Two more names that you will meet: the first two factors together are `silu(gate)`, and a function
+# that stands between a network's matrices, as SwiGLU does, is its **activation**.
 #
 # Write `gate * torch.sigmoid(gate) * up` in PyTorch, and each of the three operations is a kernel
 # of its own. Let us do the same, for one token's 8 experts.
@@ -257,10 +262,10 @@ fused.traffic
 # ## Repair: right on paper
 #
 # Here is a relative of the sigmoid, straight from the textbook:
-# $\tanh x = (e^{2x} - 1) / (e^{2x} + 1)$. Its true value is always between -1 and 1.
+# `tanh(x) = (exp(2 * x) - 1) / (exp(2 * x) + 1)`. Its true value is always between -1 and 1.
 #
-# > **Predict.** The largest float32 is about $3.4 \times 10^{38}$, or $e^{88.7}$. Which of the
-# > eight inputs go wrong: the very negative ones, the very positive ones, or both?
+# > **Predict.** The largest float32 is about 3.4 x 10³⁸, or `exp(88.7)`. Which of the eight inputs
+# > go wrong: the very negative ones, the very positive ones, or both?
 
 
 # %%
@@ -301,7 +306,7 @@ run.outputs(torch.tanh(extremes))
 # float32 has, and the branch that is not chosen has no effect on the result.
 #
 # `1 - 2 / (grown + 1)` is the same function, and only ever divides by the infinity. That is also
-# why the sigmoid is written $1 / (1 + e^{-x})$, and not $e^x / (e^x + 1)$.
+# why the sigmoid is written `1 / (1 + exp(-x))`, and not `exp(x) / (exp(x) + 1)`.
 #
 # Both still lose digits very near 0, so outside a lesson, use `T.tanh`.
 #

@@ -126,7 +126,7 @@ run.touches("tile", "total", by="thread")
 # copy ends up holding the whole total.
 #
 # Now do it properly, for a matrix with more rows than one block takes. A corner in a matrix has two
-# indices, even when the tile holds whole rows. If you are stuck, call
+# indices, even when the tile holds whole rows: they start at column 0. If you are stuck, call
 # `hint("row_sum_tile_kernel")`.
 
 # %% exercise="row-sum-tile"
@@ -258,6 +258,9 @@ run
 # > **Repair.** What is the identity for a minimum? Mend `cheapest`, so that it would still be right
 # > if every price were 10³⁵. Infinity is written `T.infinity(T.float32)`.
 #
+# Masking takes a loop. It does not help to fill a tile with the identity and then `T.copy` into it,
+# because the copy writes its zeros over yours.
+#
 # Bugs of this kind survive testing. A maximum padded with zeros is right whenever the row has one
 # positive value, as a long row of `torch.randn` practically always does. The next check is less
 # kind.
@@ -322,6 +325,10 @@ simulate(centre, x, width).output
 # The row `[1, 1, 1, 1, 1, 7]` has squares that sum to 54, a mean square of 9, and so is divided by
 # 3. A small `eps` is added under the root, so that a row of zeros is not divided by 0. `T.rsqrt(v)`
 # gives `1 / sqrt(v)` in one step.
+#
+# To change a row's number, give it a loop of its own, over the rows alone. In a loop over elements,
+# a thread would change it again for each element that it owns. And keep the result in a fragment,
+# since a name given inside a loop ends with that loop.
 
 # %% exercise="rmsnorm"
 

@@ -87,9 +87,9 @@ float32 = torch.finfo(torch.float32)
 print(f"full precision from exp({math.log(float32.tiny):.1f}) to exp({math.log(float32.max):.1f})")
 
 # %% [markdown]
-# Above that range `exp` **overflows** to `inf`, and `inf / inf` is NaN. Below it, `exp`
-# **underflows**: it loses digits and then becomes 0, and `0 / 0` is NaN too. One NaN is enough,
-# since every sum that it enters in a later layer becomes NaN as well.
+# Above that range `exp` overflows to `inf`, as it did in chapter 2, and `inf / inf` is NaN. Below
+# it, `exp` **underflows**: it loses digits and then becomes 0, and `0 / 0` is NaN too. One NaN is
+# enough, since every sum that it enters in a later layer becomes NaN as well.
 #
 # The cure is the fact that set the trap. A shift does not change the answer, so you may shift each
 # row to wherever suits you before you take `exp`.
@@ -138,10 +138,10 @@ for score in (10.0, 0.0, -10.0):
 # two extra experts. With high scores you would hardly notice, and with low ones it takes nearly
 # all.
 #
-# The author of the next kernel knew that. It computes `log(sum(exp(x)))`, the logarithm of
-# softmax's denominator, which a model needs for its training loss. It subtracts the maximum, and it
-# masks the sum. For six equal scores, the answer should be the score plus `log(6)`, or about 1.79
-# more.
+# The author of the next kernel knew that. It computes the **log-sum-exp**, `log(sum(exp(x)))`: the
+# logarithm of softmax's denominator, which a model needs for its training loss. It subtracts the
+# maximum, and it masks the sum. For six equal scores, the answer should be the score plus `log(6)`,
+# or about 1.79 more.
 #
 # > **Repair.** One row of the four comes out wrong. Which, and why? Mend the kernel so that it
 # > still has just one `T.if_then_else`.
@@ -227,8 +227,8 @@ print(f"exp(3 - 5) = {math.exp(3 - 5):.4f}")
 #
 # One multiplication corrects the whole sum, however many scores went into it. So two numbers, a
 # maximum and a sum, are all that you need to remember about any stretch of a row. This is **online
-# softmax**, and it is also what lets FlashAttention work through its scores without ever storing
-# them. Here it is in plain Python, one score at a time.
+# softmax**, and it is also what lets chapter 8's flash attention work through its scores without
+# ever storing them. Here it is in plain Python, one score at a time.
 #
 # > **Predict.** On which of the six steps is the factor not 1?
 
@@ -254,9 +254,9 @@ print(f"knowing the maximum all along: {sum(math.exp(score - 6) for score in row
 # - The old and the new maximum are needed *at the same time*, so they need separate homes.
 #
 # In the kernel, a step takes a tile where this loop takes a score, and `top` and `total` are
-# fragments with an element for each row. Remember the tour's trap: `top = new_top` would only
-# rename things while tracing. To change what a fragment holds, assign to its elements or use
-# `T.copy`.
+# fragments with an element for each row. The factor applies once a row, so it belongs in a loop
+# over the rows alone. Remember the tour's trap: `top = new_top` would only rename things while
+# tracing. To change what a fragment holds, assign to its elements or use `T.copy`.
 #
 # This is the longest kernel so far. Write the first sweep, read it against the loop above, and only
 # then add the second.

@@ -1,10 +1,11 @@
 # %% [markdown]
 # # 5. Top-k gating
 #
-# In every layer of Granite, the router gives each token 32 scores, one for each expert. The
-# **gate** picks the best 8 and decides how much each of them counts. Until now your kernels have
-# answered *how much?* This one must answer *which?*, and that is less forgiving: a sum that is off
-# in its last bit is still a good sum, but an index that is off by one is a different expert.
+# In every layer of Granite, the router gives each token 32 scores, one for each expert. Its last
+# step, the **gate**, picks the best 8 and decides how much each of them counts. Until now your
+# kernels have answered *how much?* This one must answer *which?*, and that is less forgiving: a sum
+# that is off in its last bit is still a good sum, but an index that is off by one is a different
+# expert.
 #
 # This gate has only its name in common with SwiGLU's `gate` vector in chapter 2.
 #
@@ -249,10 +250,9 @@ simulate(partial(topk_gate_kernel, 8, 3), scores, topk_idx).steps(block=1)
 # %% [markdown]
 # ## When -inf means two things
 #
-# A router is not always free to choose any expert. Some may be on a machine that this token must
-# not be sent to, or, in the engine that this course is heading for, still on disk. The usual way to
-# rule an expert out is to **mask** it, as you masked padding: set its score to -inf before the gate
-# sees it.
+# A router is not always free to choose any expert. In a large model, some may be on a machine that
+# this token must not be sent to. The usual way to rule an expert out is to **mask** it, as you
+# masked padding: set its score to -inf before the gate sees it.
 #
 # > **Predict.** Only experts 0 and 2 are left for this token, and the gate must pick four. What
 # > does your kernel give? Follow rounds three and four by hand.
@@ -287,7 +287,7 @@ for chosen in ([0, 2, 1, 3], [0, 2, 0, 0]):
 # harmless: the softmax gives each a weight of 0.
 #
 # You may want to test two things at once. In a kernel, `and`, `or` and `not` work on conditions as
-# they do in Python.
+# they do in Python. A number is not a condition, though: write `flag == 0`, and not `not flag`.
 
 # %% exercise="topk-masked"
 
@@ -371,7 +371,8 @@ simulate(partial(fused_gate_kernel, 32, 8), many[:100], topk_idx, weights).traff
 #
 # ## What you have built
 #
-# You now have a kernel of your own for every step that the tour listed:
+# But for the matrix products, which are chapter 7's, you now have a kernel of your own for every
+# step in the tour's table:
 #
 # | The token is | By | Which taught you |
 # |---|---|---|

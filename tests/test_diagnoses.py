@@ -72,6 +72,24 @@ def test_attempt_gets_a_plain_diagnosis_on_its_line(kind, culprit, source):
     assert not any(word in text for word in ("Traceback", "tvm::", "Check failed", "'Var'"))
 
 
+@pytest.mark.parametrize(
+    ("body", "culprit", "words"),
+    [
+        (f"{EACH}            twice = 2 * a\n            out[at] = twice + 1\n", "2 * a", "`a[...]`"),
+        ("        top = T.alloc_fragment((1,), dtype)\n        out[0] = top + 1\n", "top + 1", "`top[0]`"),
+        ("        out[0] = T.inf\n", "T.inf", "T.infinity"),
+        (f"{EACH}            out[at] = [a, b][i % 2][at]\n", "i % 2", "leading axis"),
+        ("        out[0] = a[divmod(block, 2)[0]]\n", "divmod", "`//` and `%`"),
+    ],
+    ids=lambda value: value if "\n" not in value else "",
+)  # fmt: skip
+def test_one_slip_gets_one_finding_that_fits_it(body, culprit, words):
+    source = ADD + LAUNCH + body + END
+    (finding,) = grade_source("vector_add_kernel", source, hidden=False).findings
+    assert finding.line == line_of(source, culprit)
+    assert words in str(finding)
+
+
 def test_every_kind_of_mistake_in_one_answer_is_named_at_once():
     source = f"""{SUM}
     tile = T.alloc_fragment((BLOCK_N, BLOCK_M), T.float32)

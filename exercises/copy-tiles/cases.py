@@ -10,6 +10,7 @@ def oracle(src, BLOCK_N):
 CASES = [
     Case("three small tiles", src=np.arange(1, 97, dtype=float32), BLOCK_N=32),
     Case("eight tiles", src=normal(2048), BLOCK_N=256),
+    Case("more tiles than a tile has elements", src=normal(150 * 32), BLOCK_N=32),
 ]
 
 

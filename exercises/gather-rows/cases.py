@@ -16,6 +16,7 @@ CASES = [
     Case("repeated tokens", src=normal(5, 64), index=picks(4, 4, 0, 2, 0, 4, 1, 2), BLOCK_M=32),
     Case("no tokens", src=normal(5, 64), index=picks(), BLOCK_M=32),
     Case("a few ragged rows", src=normal(20, 300), index=picks(19, 2, 7), BLOCK_M=128),
+    Case("every token twice", src=normal(20, 300), index=picks(*range(20)).repeat(2), BLOCK_M=128),
 ]
 
 

@@ -15,6 +15,7 @@ CASES = [
     Case("whole tiles", src=normal(12, 96), **SMALL),
     Case("values that need all of float32", src=choice([1.0003, 2.0007], 12, 96), **SMALL),
     Case("ragged rows and columns", src=normal(9, 1003), BLOCK_N=2, BLOCK_M=128),
+    Case("a row of many tiles", src=normal(2, 1100, shift=1), **SMALL),
 ]
 
 
@@ -32,9 +33,9 @@ SUSPECTS = [
     Suspect(
         "last-tile-only",
         summing(lambda M, width: range(0, M, width)[-1:]),
-        "Each result is the sum of the row's last tile alone: every step wipes out the one before.",
+        "Each result is the sum of the row's last tile alone.",
         "T.reduce_sum overwrites its result unless you pass `clear=False`. And set the running "
-        "sums to 0 once, before the loop.",
+        "sums to 0 once, before the loop, but reduce inside it.",
         line=r"reduce_sum",
     ),
     Suspect(
@@ -64,5 +65,12 @@ SUSPECTS = [
         "The tiles start at columns 0, 1, 2 and so on, so they overlap.",
         "The loop counts tiles, and the corner is measured in columns. Multiply by `BLOCK_M`.",
         line=r"src\[",
+    ),
+    Suspect(
+        "size-as-count",
+        summing(lambda M, width: range(0, width * width, width)),
+        "The sum stops after `BLOCK_M` tiles, and this row has more.",
+        "`BLOCK_M` is the size of a tile. The loop needs the number of tiles in a row.",
+        line=r"serial|range",
     ),
 ]

@@ -24,10 +24,10 @@ CASES = [
     ),
     Case(
         "ragged rows and columns",
-        src=normal(9, 100),
-        weight=normal(100),
-        BLOCK_N=4,
-        BLOCK_M=128,
+        src=normal(9, 400),
+        weight=normal(400),
+        BLOCK_N=2,
+        BLOCK_M=512,
         eps=1e-5,
     ),
 ]
@@ -98,5 +98,14 @@ SUSPECTS = [
         lambda src, weight, BLOCK_N, BLOCK_M, eps: oracle(src, 1, BLOCK_N, BLOCK_M, eps).values,
         "The rows are normalised, but `weight` is not applied.",
         "Multiply each element by the weight of its column.",
+    ),
+    Suspect(
+        "weight-by-row",
+        lambda src, weight, BLOCK_N, BLOCK_M, eps: (
+            oracle(src, np.resize(weight[:BLOCK_N], (len(src), 1)), BLOCK_N, BLOCK_M, eps).values
+        ),
+        "Each row has one weight, where each column should.",
+        "Unlike a router's weights, these go by column: use the loop's second variable.",
+        line=r"weight\[",
     ),
 ]

@@ -76,6 +76,27 @@ SUSPECTS = [
         "Keep the larger of the old and the new: T.max(a, b), or T.reduce_max with `clear=False`.",
         line=r"\] *\+=",
     ),
+    Suspect(
+        "first-tile-only",
+        lambda src, BLOCK_N, BLOCK_M: tile_maxima(src, BLOCK_M)[0],
+        "Each result is the maximum of the row's first `BLOCK_M` columns alone.",
+        "Each step must move on by `BLOCK_M` columns, and the mask must let through all below `M`.",
+        line=r"src\[",
+    ),
+    Suspect(
+        "same-rows",
+        lambda src, BLOCK_N, BLOCK_M: np.resize(src[:BLOCK_N].max(axis=1), len(src)),
+        "Every block looks at the first `BLOCK_N` rows.",
+        "`i` counts within the tile. An index into `src` needs the block's first row as well.",
+        line=r"src\[",
+    ),
+    Suspect(
+        "positive-infinity",
+        lambda src, BLOCK_N, BLOCK_M: np.full(len(src), np.inf),
+        "Every result is +inf, which beats every value.",
+        "That is the identity for a minimum. A maximum needs `-T.infinity(dtype)`.",
+        line=r"[(,] *T\.infinity",
+    ),
     *(never_below(-(10.0**power)) for power in range(3, 39)),
     *map(never_below, (-3e38, -3.4e38, float(np.finfo(float32).min))),
 ]

@@ -8,7 +8,7 @@ def oracle(src, weights, BLOCK_N, BLOCK_M):
 
 
 CASES = [
-    Case("whole tiles", src=normal(12, 64), weights=normal(12), BLOCK_N=4, BLOCK_M=32),
+    Case("whole tiles", src=normal(20, 64), weights=normal(20), BLOCK_N=4, BLOCK_M=32),
     Case("ragged rows and columns", src=normal(19, 300), weights=normal(19), BLOCK_N=8, BLOCK_M=64),
 ]
 

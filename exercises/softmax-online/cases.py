@@ -17,17 +17,17 @@ def rising(count, length):
 
 
 SMALL = {"BLOCK_N": 4, "BLOCK_M": 32}
-LARGE = {"BLOCK_N": 4, "BLOCK_M": 128}
+LARGE = {"BLOCK_N": 2, "BLOCK_M": 512}
 CASES = [
     Case("whole tiles", src=normal(8, 64), **SMALL),
     Case("a maximum that keeps rising", src=rising(8, 64), **SMALL),
     Case("a maximum that comes first", src=lambda rng: -rising(8, 64)(rng) * 20, **SMALL),
     Case("values too large for exp", src=normal(8, 64, shift=1000), **SMALL),
     Case("some rows below -200", src=rows(normal(3, 64), normal(5, 64, shift=-300)), **SMALL),
-    Case("ragged rows and columns", src=normal(9, 300), **LARGE),
+    Case("ragged rows and columns", src=normal(9, 1200), **LARGE),
     Case(
         "ragged rows wholly below -200",
-        src=rows(normal(5, 300, shift=-300), normal(4, 300, shift=-9000)),
+        src=rows(normal(5, 1200, shift=-300), normal(4, 1200, shift=-9000)),
         **LARGE,
     ),
 ]
@@ -121,5 +121,12 @@ SUSPECTS = [
         "Add each tile's sum to the rescaled running sum. T.reduce_sum overwrites its result "
         "unless you pass `clear=False`.",
         line=r"reduce_sum",
+    ),
+    Suspect(
+        "maximum-not-kept",
+        lambda src, BLOCK_N, BLOCK_M: np.full(src.shape, np.inf),
+        "Every weight is infinite, as it is when the running maximum is still -inf at the end.",
+        "End each step of the first sweep by copying the new maximum over the old one. In T.copy, "
+        "the source comes first.",
     ),
 ]

@@ -17,7 +17,7 @@ CASES = [
     Case("modest scores", src=normal(8, 32), BLOCK_N=4),
     Case("some rows near 1,000", src=rows(normal(3, 32), normal(5, 32, shift=1000)), BLOCK_N=4),
     Case("some rows below -200", src=rows(normal(3, 32), normal(5, 32, shift=-300)), BLOCK_N=4),
-    Case("a wide spread in each row", src=normal(19, 128, scale=2000), BLOCK_N=8),
+    Case("a wide spread in each row", src=normal(19, 128, scale=2000), BLOCK_N=4),
 ]
 
 

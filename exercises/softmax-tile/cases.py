@@ -14,7 +14,7 @@ def oracle(src, BLOCK_N):
 
 
 CASES = [
-    Case("whole tiles", src=normal(8, 32), BLOCK_N=4),
+    Case("whole tiles", src=normal(20, 32), BLOCK_N=4),
     Case("a ragged last block", src=normal(19, 128, scale=3), BLOCK_N=8),
 ]
 
@@ -56,5 +56,12 @@ SUSPECTS = [
         lambda src, BLOCK_N: np.exp(src),
         "The exponentials are stored without being divided by their row's sum.",
         "Divide before you store, and store the fragment that holds the quotients.",
+    ),
+    Suspect(
+        "no-exp",
+        lambda src, BLOCK_N: src / total(src),
+        "The scores themselves are divided by their sum: no exponential has been kept.",
+        "T.exp gives a value and changes nothing. Assign that value to an element of a tile.",
+        line=r"T\.exp",
     ),
 ]

@@ -25,4 +25,10 @@ SUSPECTS = [
         "The output is a copy of `x`.",
         "The right element arrives; now double it on the way.",
     ),
+    Suspect(
+        "unscaled-block",
+        lambda x, BLOCK_N: 2 * x[sum(np.divmod(np.arange(len(x)), BLOCK_N))],
+        "Block 1 reads from `x[1]`, where its tile starts at `x[BLOCK_N]`.",
+        "`block` counts tiles, and an index counts elements. `start` has converted it for you.",
+    ),
 ]

@@ -38,4 +38,16 @@ MISTAKES = [
             "        best_idx[token] = T.cast(winner[0], T.int64)\n": "",
         },
     ),
+    Mistake("compares with the whole fragment", "tile-arithmetic", {"top[0]": "top"}),
+    Mistake("reduces axis 1 of a vector", "reduce-shape", {"dim=0": "dim=1"}),
+    Mistake(
+        "lets only the best bid",
+        "uninitialised",
+        {
+            "bids[e] = T.if_then_else(tile[e] == top[0], e, width)": (
+                "if tile[e] == top[0]:\n                bids[e] = e"
+            )
+        },
+    ),
+    Mistake("loops over the experts only", "layout", {"Parallel(width)": "Parallel(num_experts)"}),
 ]

@@ -29,4 +29,12 @@ MISTAKES = [
         "puts the destination first", "input-changed", {"src[start], tile": "tile, src[start]"}
     ),
     Mistake("gives no corner", "copy-extent", {"src[start]": "src"}),
+    Mistake("launches BLOCK_N blocks", "unwritten", {"N // BLOCK_N": "BLOCK_N"}),
+    Mistake("counts blocks with /", "arguments", {"N // BLOCK_N": "N / BLOCK_N"}),
+    Mistake("does not name the block", "unnamed-block", {" as block": ""}),
+    Mistake("gives the threads as a count", "unpacking", {"threads=128": "128"}),
+    Mistake(
+        "stores a tile with =", "tile-arithmetic", {"T.copy(tile, out[start])": "out[start] = tile"}
+    ),
+    Mistake("leaves the tile's type out", "arguments", {"(BLOCK_N,), T.float32": "(BLOCK_N,)"}),
 ]

@@ -52,4 +52,10 @@ MISTAKES = [
     ),
     Mistake("subtracts no maximum", "unstable-softmax", {"chosen[slot] - best[0]": "chosen[slot]"}),
     Mistake("keeps no record", "repeated-expert", {"tickets[e], width)": "e, width)"}),
+    Mistake(
+        "sizes the slots with num_topk",
+        "layout",
+        {"(32,)": "(num_topk,)", "Parallel(32)": "Parallel(num_topk)"},
+    ),
+    Mistake("subtracts the first slot", "ownership", {"- best[0]": "- chosen[0]"}),
 ]

@@ -21,4 +21,5 @@ MISTAKES = [
     Mistake("never moves along the row", "same-tile", {"step * BLOCK_M": "0"}),
     Mistake("walks the row in parallel", "nested-parallel", {"T.serial": "T.Parallel"}),
     Mistake("assigns T.fill", "assigned-result", {"T.clear(total)": "total = T.fill(total, 0)"}),
+    Mistake("takes BLOCK_M steps", "size-as-count", {"T.ceildiv(M, BLOCK_M)": "BLOCK_M"}),
 ]

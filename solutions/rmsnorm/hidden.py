@@ -12,15 +12,15 @@ CASES = [
     Case(
         "huge, tiny, tied and zero rows",
         src=rows(
-            normal(2, 100, scale=1e14),
-            normal(2, 100, scale=1e-3),
-            normal(2, 100, scale=1e-25),
-            choice([-300], 2, 100),
-            choice([0], 1, 100),
+            normal(2, 400, scale=1e14),
+            normal(2, 400, scale=1e-3),
+            normal(2, 400, scale=1e-25),
+            choice([-300], 2, 400),
+            choice([0], 1, 400),
         ),
-        weight=normal(100),
-        BLOCK_N=4,
-        BLOCK_M=128,
+        weight=normal(400),
+        BLOCK_N=2,
+        BLOCK_M=512,
         eps=1e-5,
     ),
 ]
@@ -40,5 +40,16 @@ MISTAKES = [
         "squares the tile in place",
         "squared-in-place",
         {"squares[i, j] =": "tile[i, j] =", "(squares,": "(tile,"},
+    ),
+    Mistake("weights the rows", "weight-by-row", {"weight[j]": "weight[i]"}),
+    Mistake(
+        "names the scale in one loop and uses it in another",
+        "rebinding",
+        {"scale[i] = ": "size = ", "* scale[i]": "* size"},
+    ),
+    Mistake(
+        "loops over M columns",
+        "uninitialised",
+        {"Parallel(BLOCK_N, BLOCK_M)": "Parallel(BLOCK_N, M)"},
     ),
 ]

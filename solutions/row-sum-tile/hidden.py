@@ -31,4 +31,10 @@ MISTAKES = [
     Mistake("drops the last block", "unwritten", {"T.ceildiv(N, BLOCK_N)": "N // BLOCK_N"}),
     Mistake("always reads the first rows", "same-rows", {"src[row, 0]": "src[0, 0]"}),
     Mistake("reads from row `block`", "block-as-row", {"src[row, 0]": "src[block, 0]"}),
+    Mistake("puts the width in the corner", "corner-past-end", {"src[row, 0]": "src[row, M]"}),
+    Mistake("gives the corner no column", "index-count", {"src[row, 0]": "src[row]"}),
+    Mistake(
+        "keeps the reduced axis", "copy-extent", {"fragment((BLOCK_N,)": "fragment((BLOCK_N, 1)"}
+    ),
+    Mistake("writes axis for dim", "arguments", {"dim=1": "axis=1"}),
 ]

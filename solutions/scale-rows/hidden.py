@@ -10,6 +10,7 @@ CASES = [
         BLOCK_M=64,
     ),
     Case("a tall matrix", src=normal(513, 33), weights=normal(513), BLOCK_N=64, BLOCK_M=32),
+    Case("one long row", src=normal(1, 1100), weights=normal(1), BLOCK_N=4, BLOCK_M=32),
 ]
 
 MISTAKES = [
@@ -18,4 +19,12 @@ MISTAKES = [
     Mistake("uses one weight a tile", "one-weight-a-tile", {"weights[row + i]": "weights[row]"}),
     Mistake("expects broadcasting", "tile-arithmetic", {"weights[row + i]": "weights"}),
     Mistake("rounds the rows down", "unwritten", {"T.ceildiv(N, BLOCK_N)": "N // BLOCK_N"}),
+    Mistake(
+        "adds an axis with None", "index-count", {"weights[row + i]": "weights[row + i, None]"}
+    ),
+    Mistake(
+        "gives the loop a tuple",
+        "arguments",
+        {"Parallel(BLOCK_N, BLOCK_M)": "Parallel((BLOCK_N, BLOCK_M))"},
+    ),
 ]

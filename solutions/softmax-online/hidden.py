@@ -1,12 +1,12 @@
 from tilewise.authoring import Case, Mistake, choice, normal, rows
 
-LARGE = {"BLOCK_N": 4, "BLOCK_M": 128}
+LARGE = {"BLOCK_N": 2, "BLOCK_M": 512}
 CASES = [
     Case("a single element", src=normal(1, 1), **LARGE),
-    Case("tied values", src=rows(choice([7], 4, 300), choice([-2, 0, 3], 5, 300)), **LARGE),
-    Case("a wide spread of values", src=normal(9, 300, scale=2000), **LARGE),
-    Case("the lowest values allowed", src=normal(9, 300, shift=-10_000), **LARGE),
-    Case("rows of many tiles", src=normal(5, 5003, scale=3), BLOCK_N=2, BLOCK_M=512),
+    Case("tied values", src=rows(choice([7], 4, 1200), choice([-2, 0, 3], 5, 1200)), **LARGE),
+    Case("a wide spread of values", src=normal(9, 1200, scale=2000), **LARGE),
+    Case("the lowest values allowed", src=normal(9, 1200, shift=-10_000), **LARGE),
+    Case("rows of many tiles", src=normal(5, 1100, scale=3), BLOCK_N=4, BLOCK_M=32),
 ]
 
 MISTAKES = [
@@ -38,4 +38,14 @@ MISTAKES = [
     ),
     Mistake("never clears the sum", "uninitialised", {"        T.clear(total)\n": ""}),
     Mistake("drops the last tile", "unwritten", {"T.ceildiv(M, BLOCK_M)": "M // BLOCK_M"}),
+    Mistake(
+        "never keeps the new maximum",
+        "maximum-not-kept",
+        {"                top[i] = new_top[i]\n": ""},
+    ),
+    Mistake(
+        "renames the maximum",
+        "rebinding",
+        {"                top[i] = new_top[i]\n": "            top = new_top\n"},
+    ),
 ]

@@ -11,7 +11,7 @@ CASES = [
             choice([88], 4, 128),
             normal(4, 128, shift=-95),
         ),
-        BLOCK_N=8,
+        BLOCK_N=4,
     ),
 ]
 
@@ -32,4 +32,5 @@ MISTAKES = [
         {"reduce_max": "reduce_sum", "- top[i]": "- top[i] / M"},
     ),
     Mistake("reduces the wrong fragment", "uninitialised", {"(scores, top": "(weights, top"}),
+    Mistake("leaves the maximum's index out", "tile-arithmetic", {"top[i]": "top"}),
 ]

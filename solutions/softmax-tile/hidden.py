@@ -28,4 +28,6 @@ MISTAKES = [
     Mistake("uses exp2 alone", "base-two", {"T.exp(": "T.exp2("}),
     Mistake("never divides", "not-normalised", {SHARE: "tile[i, j]"}),
     Mistake("drops the last block", "unwritten", {"T.ceildiv(N, BLOCK_N)": "N // BLOCK_N"}),
+    Mistake("throws the exponentials away", "no-exp", {"tile[i, j] = T.exp": "T.exp"}),
+    Mistake("indexes the sums by column", "layout", {"total[i]": "total[j]"}),
 ]

@@ -8,7 +8,7 @@ def inputs(gate, count, scale=1):
 
 EDGES = [0, 1e-20, -1.28125, 17, -17, 45, -45, 88, -88, 89, -89, 1e4, -1e4]
 CASES = [
-    Case("a single element", **inputs(normal(1, dtype=bfloat16), 1), BLOCK_N=64),
+    Case("a single element", **inputs(normal(1, dtype=bfloat16), 1), BLOCK_N=1024),
     Case(
         "gates wholly below -200",
         **inputs(normal(100, dtype=bfloat16, shift=-300), 100),
@@ -21,8 +21,8 @@ CASES = [
     ),
     Case(
         "one element too many",
-        **inputs(normal(10241, dtype=bfloat16, scale=5), 10241),
-        BLOCK_N=1024,
+        **inputs(normal(16513, dtype=bfloat16, scale=5), 16513),
+        BLOCK_N=128,
     ),
 ]
 
@@ -41,4 +41,8 @@ MISTAKES = [
     Mistake("forgets the product rule", "missing-term", {"s + g * s": "g * s"}),
     Mistake("swaps the outputs", "swapped-outputs", {"return d_gate, d_up": "return d_up, d_gate"}),
     Mistake("stores both in one output", "unwritten", {"d_up[start + i]": "d_gate[start + i]"}),
+    Mistake(
+        "uses a tensor for its element", "tile-arithmetic", {"T.sigmoid(g)": "T.sigmoid(gate)"}
+    ),
+    Mistake("leaves out a *", "arguments", {"s * (1 - s)": "s(1 - s)"}),
 ]

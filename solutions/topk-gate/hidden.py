@@ -46,4 +46,15 @@ MISTAKES = [
         "ownership",
         {STRIKE_LOOP: "tile[winner[0]] = -T.infinity(T.float32)"},
     ),
+    Mistake("runs the rounds in parallel", "nested-parallel", {"T.serial": "T.Parallel"}),
+    Mistake(
+        "returns the output",
+        "wrong-return",
+        {"\n    return kernel": "        return topk_idx\n\n    return kernel"},
+    ),
+    Mistake(
+        "strikes out in the input",
+        "input-changed",
+        {"tile[e] = T.if_then_else(e ==": "scores[token, e] = T.if_then_else(e =="},
+    ),
 ]

@@ -39,4 +39,9 @@ MISTAKES = [
         {"cast(winner[0],": "cast(T.if_then_else(top[0] > -T.infinity(T.float32), winner[0], -1),"},
     ),
     Mistake("never sets up the record", "uninitialised", {"                tickets[e] = e\n": ""}),
+    Mistake(
+        "takes a number for a condition",
+        "python-on-kernel-value",
+        {"== top[0],": "== top[0] and not tickets[e],"},
+    ),
 ]

@@ -69,6 +69,10 @@ def language_call(node: ast.AST) -> str:
     return ""
 
 
+def is_for_ascend(source: str) -> bool:
+    return bool(_ADAPTER.search(source) or _ASCEND.search(source))
+
+
 def _code(node: ast.AST) -> str:
     text = ast.unparse(node)
     return f"`{text if len(text) <= 60 else text[:57] + '...'}`"
@@ -83,6 +87,14 @@ class _Reader:
             key=lambda node: (node.lineno, node.col_offset),
         )
         self._tiles: dict[str, int | None] = {}  # name -> number of axes, where that is plain
+        self._allocated: set[str] = set()
+        self._single: set[str] = set()  # allocated with one element
+        self._in_parallel = {
+            part
+            for node in self._nodes
+            if isinstance(node, ast.For) and language_call(node.iter) == "Parallel"
+            for part in ast.walk(node)
+        }
         for node in ast.walk(function):
             if (
                 isinstance(node, ast.arg)
@@ -105,7 +117,12 @@ class _Reader:
                 self._tiles[name] = (
                     len(shape.elts) if isinstance(shape, ast.Tuple | ast.List) else None
                 )
-            case ast.Assign(targets=[ast.Name(id=name)]) if self._is_tile(node.value):
+                self._allocated.add(name)
+                if ast.unparse(shape) in ("1", "(1,)", "[1]"):
+                    self._single.add(name)
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Name() | ast.Subscript()) if (
+                self._is_tile(node.value)
+            ):
                 self._tiles.setdefault(name, None)
 
     def _is_tile(self, node: ast.AST) -> bool:
@@ -131,6 +148,66 @@ class _Reader:
             yield from self._missing_kernel()
         for node in self._nodes:
             yield from self._tile_misuse(node)
+            yield from self._name_for_element(node)
+            yield from self._unnamed_axes(node)
+            yield from _returns_from_prim_func(node)
+
+    def _name_for_element(self, node: ast.AST) -> Iterator[_Note]:
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value) if name in self._allocated:
+                calculated = isinstance(value, ast.BinOp | ast.UnaryOp | ast.Subscript)
+                number = isinstance(value, ast.Constant) and value.value is not None
+                is_value = calculated or number or language_call(value) in _ELEMENTWISE
+                if is_value and not self._is_tile(value):
+                    yield (
+                        "name-for-element",
+                        node,
+                        f"This stores nothing in `{name}`: it only gives the name to one value.",
+                        f"To store an element, say which: `{name}[...] = ...`. To set them all "
+                        f"alike, use `T.fill({name}, value)`.",
+                    )
+
+    def _unnamed_axes(self, node: ast.AST) -> Iterator[_Note]:
+        """The names after `as` or `for` should match the counts given to T.Kernel or T.Parallel."""
+        match node:
+            case ast.With(items=[first, ast.withitem(context_expr=ast.Name()), *_]) if (
+                language_call(first.context_expr) == "Kernel"
+            ):
+                message = "Without brackets, Python gives both block numbers to the first name."
+                yield "unpacking", node, message, "Write `as (down, across)`."
+            case ast.With(items=[ast.withitem(ast.Call(args=[count]) as call, None)]) if (
+                language_call(call) == "Kernel"
+                and ast.unparse(count) != "1"
+                and not any(language_call(n).startswith("get_block") for n in self._nodes)
+            ):
+                message = "Nothing names the block's number, so every block does the same work."
+                yield "unnamed-block", node, message, "End this line with `as block:`."
+            case ast.With(
+                items=[ast.withitem(ast.Call(args=[_, _]) as call, ast.Name(id=name))]
+            ) if language_call(call) == "Kernel" and self._used_as_number(name):
+                message = f"Two counts make a grid with two axes, so `{name}` is a pair of numbers."
+                advice = "Name both, `as (down, across)`. Threads go by keyword: `threads=128`."
+                yield "unpacking", node, message, advice
+            case ast.For(target=ast.Name(id=name), iter=ast.Call(args=[_, _]) as call) if (
+                language_call(call) == "Parallel" and not self._indexed(name)
+            ):
+                message = (
+                    "T.Parallel takes a size for each axis, not a start and a stop as `range` "
+                    f"does, so `{name}` is a pair of numbers."
+                )
+                advice = "For one axis, count from 0 and add the start. For two, write `for i, j`."
+                yield "unpacking", node, message, advice
+
+    def _indexed(self, name: str) -> bool:
+        return any(
+            isinstance(node, ast.Subscript | ast.Starred) and ast.unparse(node.value) == name
+            for node in self._nodes
+        )
+
+    def _used_as_number(self, name: str) -> bool:
+        return not self._indexed(name) and not any(
+            isinstance(node, ast.Assign) and ast.unparse(node.value) == name for node in self._nodes
+        )
 
     def _library_calls(self) -> Iterator[_Note]:
         parameters = {arg.arg for arg in self._function.args.args}
@@ -228,14 +305,34 @@ class _Reader:
             and isinstance(node.target, ast.Name)
             and self._is_tile(node.target)
         ):
-            yield (
-                "tile-arithmetic",
-                node,
-                f"{_code(node)} calculates with whole tiles, and TileLang calculates only with "
-                "single elements.",
-                "Loop over the elements with `for i in T.Parallel(n):`, and index every buffer: "
-                "`c[i] = a[i] * b[i]`.",
-            )
+            yield "tile-arithmetic", node, *self._whole_tile(node)
+
+    def _whole_tile(self, node: ast.AST) -> tuple[str, str]:
+        """Whoever has the loop already, or needs none, has only left an index out."""
+        operand = node
+        while not isinstance(operand, ast.Name | ast.Subscript):
+            operand = next(filter(self._is_tile, ast.iter_child_nodes(operand)))
+        name, rule = ast.unparse(operand), "TileLang calculates only with single elements."
+        if name in self._single:
+            message = f"`{name}` is a buffer, although it holds just one value, and {rule}"
+            return message, f"Write `{name}[0]`."
+        if node in self._in_parallel and isinstance(operand, ast.Name):
+            advice = f"Say which of its elements this step of the loop needs: `{name}[...]`."
+            return f"`{name}` is a whole buffer, and {rule}", advice
+        return (
+            f"{_code(node)} calculates with whole tiles, and {rule}",
+            "Loop over the elements with `for i in T.Parallel(n):`, and index every buffer: "
+            "`c[i] = a[i] * b[i]`.",
+        )
+
+
+def _returns_from_prim_func(node: ast.AST) -> Iterator[_Note]:
+    match node:
+        case ast.FunctionDef(body=[*_, ast.Return(value=ast.Name(id=name)) as last]) if any(
+            arg.arg == name for arg in node.args.args
+        ) and "T.prim_func" in map(ast.unparse, node.decorator_list):
+            message = f"A factory's kernel returns nothing: its caller already has `{name}`."
+            yield "wrong-return", last, message, "Remove this line, and keep `return kernel`."
 
 
 class _AscendReader(_Reader):

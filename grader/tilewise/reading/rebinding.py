@@ -94,13 +94,25 @@ def _assigned(body: list[ast.stmt], lines: KernelLines) -> Iterator[tuple[str, i
     for statement in body:
         for node in ast.walk(statement):
             if isinstance(node, ast.Assign | ast.AugAssign) and node.lineno not in lines.stores:
-                if not _passes_through(node):
+                if not _passes_through(node) and not _names_own_element(node):
                     yield from ((name, node.lineno) for name in sorted(_names(node, ast.Store)))
 
 
 def _passes_through(node: ast.Assign | ast.AugAssign) -> bool:
     """Allocations are hoisted to the block, so naming one under a condition is harmless."""
     return isinstance(node.value, ast.Call) and "alloc_" in ast.unparse(node.value.func)
+
+
+def _names_own_element(node: ast.Assign | ast.AugAssign) -> bool:
+    """`gate = f(gate[i])` reuses a tensor's name, and every iteration still reads the tensor."""
+    match node:
+        case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            parts = list(ast.walk(value))
+            return not any(isinstance(part, ast.Slice) for part in parts) and any(
+                isinstance(part, ast.Subscript) and ast.unparse(part.value) == name
+                for part in parts
+            )
+    return False
 
 
 def _reads_first(body: list[ast.stmt], name: str) -> bool | None:
