@@ -130,11 +130,11 @@ def test_the_compile_cache_is_its_own(workers):
 def test_a_discreet_verdict_repeats_nothing_that_the_answer_saw_or_said(workers):
     softmax = catalog.find("softmax_kernel")
     launch = "    with T.Kernel(T.ceildiv(N, BLOCK_N), threads=128) as block:\n"
-    tells = "        if M > 2000:\n            raise ValueError(f'saw {M}')\n"
+    tells = "        if M == 1100:\n            raise ValueError(f'saw {M}')\n"
     options = {"workers": workers, "discreet": True}
     verdict = grade_source(softmax.id, softmax.reference.replace(launch, launch + tells), **options)
     assert (kinds(verdict), verdict.case) == (["hidden-case"], "a hidden one, rows of many tiles")
-    assert "5003" not in feedback.picture(verdict).body
+    assert "1100" not in feedback.picture(verdict).body
     verdict = grade_source(
         "warm-up", WARM_UP.reference + "raise ValueError('sa' + 'id')\n", **options
     )

@@ -46,8 +46,11 @@ def _entries(options: argparse.Namespace) -> dict[str, Any]:
     else:
         from tilewise.saved_parts import saved_parts
 
+        _say(f"Checking the answers saved in {options.parts}.")
         with redirect_stdout(sys.stderr):  # an answer's cell may print
-            entries = saved_parts(options.parts).entries
+            saved = saved_parts(options.parts)
+        _say(repr(saved))
+        entries = saved.entries
     used = [name for name in parts.SOCKETS if name not in ("LRUPolicy", "Staging", "pages_to_warm")]
     if missing := [name for name in used if name not in entries]:
         why = "No saved answer passes" if options.parts else "This installation has no answers"
