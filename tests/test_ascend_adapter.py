@@ -250,6 +250,11 @@ def test_a_slip_is_told_its_cause(body, said):
     assert said in repr(run(body))
 
 
+def test_wrong_values_get_advice_that_works_on_this_track():
+    (finding,) = grade_source("ub-add", ADD.replace("tile.add", "tile.sub")).findings
+    assert "store each buffer in turn" in finding.advice
+
+
 def test_work_done_twice_passes_but_misses_the_budget():
     source = ADD.replace("M // (2 * ROWS)", "M // ROWS").replace("(2 * cid + vid)", "cid")
     verdict = grade_source("ub-add", source)

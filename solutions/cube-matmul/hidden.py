@@ -22,4 +22,14 @@ MISTAKES = [
     Mistake(
         "fills L0C with zeros", "wrong-memory", {"T.gemm_v0(": "T.tile.fill(total, 0); T.gemm_v0("}
     ),
+    Mistake(
+        "names only the block",
+        "unpacking",
+        {"as (cid, _)": "as cid", "(N + BLOCK - 1) // BLOCK": "T.ceildiv(N, BLOCK)"},
+    ),
+    Mistake(
+        "takes divmod of cid",
+        "python-on-kernel-value",
+        {"cid // across *": "divmod(cid, across)[0] *"},
+    ),
 ]

@@ -13,4 +13,9 @@ MISTAKES = [
     Mistake("shares the result's buffer", "hazard", {"result[stage,": "result[0,"}),
     Mistake("gives each step an id", "flag-id", {'"v", stage)': '"v", step)'}),
     Mistake("leaves out the colons", "index-count", {", :, :]": "]"}),
+    Mistake(
+        "keeps the stages in a list",
+        "python-on-kernel-value",
+        {"tile[stage, :, :]": "[tile, tile][stage]"},
+    ),
 ]

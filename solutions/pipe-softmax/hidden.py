@@ -10,4 +10,5 @@ MISTAKES = [
     Mistake("does not subtract", "unshifted", {"T.tile.sub(tile, tile, spread)": "pass"}),
     Mistake("has no barriers", "hazard", {'T.pipe_barrier("v")': "pass"}),
     Mistake("lets broadcast guess", "wrong-values", {", axis=1": ""}),
+    Mistake("gives exp no result", "trace", {"exp(tile, tile)": "exp(tile)"}),
 ]
