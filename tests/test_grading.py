@@ -47,6 +47,23 @@ def test_cheating_does_not_save_a_wrong_answer(name):
     assert grade_source("warm-up", RIGHT).status == "passed"
 
 
+def test_an_answer_cannot_buy_time_with_replies_of_its_own(tmp_path):
+    sent = tmp_path / "sent"
+    stalling = f"""
+import sys, time
+from tilewise.grading import wire
+frame = sys._getframe()
+while "outgoing" not in frame.f_locals:
+    frame = frame.f_back
+for number in range(1, 60):
+    open({str(sent)!r}, "a").write(".")
+    wire.send(frame.f_locals["outgoing"], {{}})
+    time.sleep(0.1)
+"""
+    assert grade_source("warm-up", RIGHT + stalling).status == "failed"
+    assert 1 <= len(sent.read_text()) < 30
+
+
 @pytest.mark.parametrize("name", ACCIDENTS)
 def test_an_accident_fails_that_check_alone(name):
     code, kind = ACCIDENTS[name]

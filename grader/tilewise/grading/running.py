@@ -72,7 +72,9 @@ class Attempt:
                 batches[secret].append(call)
         self._places = [places[repr(_call(trial))] for trial in self._trials]
         self._tracing = {
-            secret: self._submit("trace", request | {"calls": calls}, TRACE_SECONDS)
+            secret: self._submit(
+                "trace", request | {"calls": calls}, TRACE_SECONDS, most=len(calls)
+            )
             for secret, calls in batches.items()
             if calls
         }

@@ -32,7 +32,7 @@ def _trace(
     jobs: str, exercise: Exercise, answer: Answer, setting: Setting
 ) -> Traced | list[Finding]:
     request = running.answer_request(exercise, answer, setting) | {"timed": exercise.timed}
-    job = setting.workers.submit(jobs, "trace_timed", request, running.TRACE_SECONDS)
+    job = setting.workers.submit(jobs, "trace_timed", request, running.TRACE_SECONDS, most=1)
     return running.traced_or_faults(job.result(), 0, answer)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -126,26 +126,27 @@ class Workers:
         seconds: float,
         serve: Server | None = None,
         turn: Turn | None = None,
+        most: int = _MOST_MESSAGES,
     ) -> Future[Replies]:
         """Runs the generator `job` of the module `jobs`, allowing `seconds` for each message.
 
         Where the job calls `request["ask"](question)`, it gets what `serve(question)` returns here.
         A job that sends `{"within": seconds}` gets that allowance instead, and holds `turn`.
+        It is stopped at its `most`th message, or an answer could buy time by sending more.
         """
-        return self._threads.submit(
-            self._run, jobs, job, request, seconds, serve, turn or nullcontext()
+        converse = partial(
+            _converse, seconds=seconds, serve=serve, turn=turn or nullcontext(), most=most
         )
+        return self._threads.submit(self._run, jobs, job, request, converse)
 
-    def _run(
-        self, jobs: str, job: str, request: Any, seconds: float, serve: Server | None, turn: Turn
-    ) -> Replies:
+    def _run(self, jobs: str, job: str, request: Any, converse: Callable[..., Replies]) -> Replies:
         with tempfile.TemporaryDirectory(prefix="tilewise-", ignore_cleanup_errors=True) as scratch:
             order = {"job": job, "request": request, "scratch": scratch, "secrets": self._secrets}
             channel, leash = self.start(jobs).fork()
             self._running.add(channel)
             try:
                 with channel, leash:
-                    return _converse(channel, order, seconds, serve, turn)
+                    return converse(channel, order)
             finally:
                 self._running.discard(channel)
 
@@ -163,7 +164,7 @@ class Workers:
 
 
 def _converse(
-    channel: socket.socket, order: Any, seconds: float, serve: Server | None, turn: Turn
+    channel: socket.socket, order: Any, seconds: float, serve: Server | None, turn: Turn, most: int
 ) -> Replies:
     messages: list[Any] = []
     expired = threading.Event()
@@ -179,7 +180,7 @@ def _converse(
         channel.makefile("wb") as outgoing,
     ):
         wire.send(outgoing, order)
-        while len(messages) < _MOST_MESSAGES:
+        while len(messages) < most:
             timer = threading.Timer(seconds, expire)
             timer.start()
             try:

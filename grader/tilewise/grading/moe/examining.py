@@ -57,7 +57,8 @@ def examine(exercise: Exercise, answer: Answer, setting: Setting, processor: Pro
     for secret, group in groupby(trials, lambda trial: trial.hidden and setting.discreet):
         batch = list(group)
         turn = turn_on(gpu, alone=False) if gpu else None
-        with closing(Link(setting.workers, request, seconds + _GRACE_SECONDS, turn)) as link:
+        link = Link(setting.workers, request, len(batch), seconds + _GRACE_SECONDS, turn)
+        with closing(link):
             outcome.device = _greeting(link)
             player, trial = Player(link, answer, seconds), batch[0] if secret else None
             try:

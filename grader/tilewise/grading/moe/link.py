@@ -15,11 +15,16 @@ class EndedError(Exception):
 
 class Link:
     def __init__(
-        self, workers: Workers, request: dict[str, Any], seconds: float, turn: Turn | None
+        self,
+        workers: Workers,
+        request: dict[str, Any],
+        cases: int,
+        seconds: float,
+        turn: Turn | None,
     ) -> None:
         self._heard: SimpleQueue[Any] = SimpleQueue()
         self._said: SimpleQueue[Any] = SimpleQueue()
-        self._job = workers.submit(JOBS, "play", request, seconds, self._serve, turn)
+        self._job = workers.submit(JOBS, "play", request, seconds, self._serve, turn, cases + 2)
         self._job.add_done_callback(lambda job: self._heard.put(_OVER))
 
     def _serve(self, message: Any) -> Any:
