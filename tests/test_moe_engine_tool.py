@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -107,8 +108,8 @@ def test_saved_answers_run_only_if_they_pass(generate, tmp_path):
     assert ["16", "`load_record`", "failed", "the model answer"] in borrowing.rows
     status, text, figures = generate("--parts", tmp_path)
     assert (status, text) == (0, generate()[1])
-    assert "load_record" in figures
-    assert "LFUPolicy" not in figures
+    assert re.search("`load_record` +failed +the baseline", figures)
+    assert re.search("`LFUPolicy` +passed +yours", figures)
 
 
 @pytest.mark.parametrize(

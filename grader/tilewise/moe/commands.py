@@ -41,20 +41,21 @@ def _pack(options: argparse.Namespace) -> "Pack":
 
 
 def _entries(options: argparse.Namespace) -> dict[str, Any]:
-    if options.parts is None:
-        entries = parts.references()
-    else:
+    if options.parts is not None:
         from tilewise.saved_parts import saved_parts
 
         _say(f"Checking the answers saved in {options.parts}.")
         with redirect_stdout(sys.stderr):  # an answer's cell may print
             saved = saved_parts(options.parts)
         _say(repr(saved))
-        entries = saved.entries
+        return saved.entries
+    entries = parts.references()
     used = [name for name in parts.SOCKETS if name not in ("LRUPolicy", "Staging", "pages_to_warm")]
     if missing := [name for name in used if name not in entries]:
-        why = "No saved answer passes" if options.parts else "This installation has no answers"
-        _say(f"{why} for {', '.join(missing)}. Plain baselines stand in: right, but slower.")
+        _say(
+            f"This installation has no answers for {', '.join(missing)}. "
+            "Plain baselines stand in: right, but slower."
+        )
     return entries
 
 
