@@ -97,6 +97,40 @@ def test_a_tensor_unlike_its_declaration_is_a_finding(bad):
     assert error.kind == "signature"
 
 
+@pytest.mark.parametrize(
+    ("bad", "name"),
+    [
+        (torch.zeros(32, dtype=torch.uint8).view(torch.float4_e2m1fn_x2), "float4_e2m1fn_x2"),
+        (np.zeros(32, "float4_e2m1fn"), "float4_e2m1fn"),
+        (torch.zeros(32, dtype=torch.complex128), "complex128"),
+        (np.zeros(32, object), "object"),
+        (torch.zeros(32).to_sparse(), "sparse"),
+        (torch.zeros(32, device="meta"), "meta"),
+        (np.zeros(32, np.float32)[::-1], "negative stride"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_tensor_that_cannot_be_simulated_is_named_and_not_judged(bad, name):
+    result = simulate(sum_and_difference, torch.zeros(32), b=bad, weight=1.0)
+    (error,) = result.errors
+    assert (error.kind, result.output) == ("unsupported", None)
+    assert name in error.message
+    assert "could not judge" in result._repr_html_()
+
+
+def test_the_table_tells_wasted_sectors_from_vectors():
+    body = """
+        for k in T.serial(4):
+            y[t * 4 + k] = x[t * 4 + k]
+        for k in T.vectorized(4):
+            y[t * 4 + k] = x[t * 4 + k]
+    """
+    traffic = kernels.simulate(body, threads=64).traffic
+    counts = [(line.sectors_per_request, line.wasted) for line in traffic.lines]
+    assert counts == [(16, 0.75), (16, 0)]
+    assert re.findall(r"\d+% unused", traffic._repr_html_()) == ["75% unused"]
+
+
 @tilelang.jit
 def persistent_double(x):
     x: T.Tensor((24, 32), T.float32)

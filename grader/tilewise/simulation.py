@@ -1,5 +1,6 @@
 """`tilewise.simulate`: runs any kernel without its hardware, and shows what it did."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,9 @@ from tilewise.engine import run_traced
 from tilewise.findings import Finding, Refusal
 from tilewise.pictures import costs, maps, report, steps
 from tilewise.pictures.page import Picture
+from tilewise.sim import limits
 from tilewise.sim.counts import Counts
+from tilewise.sim.ir import Site
 from tilewise.sim.machine import Run
 from tilewise.tensors import to_numpy, to_torch
 from tilewise.traced import Traced
@@ -102,6 +105,9 @@ def simulate(kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
     the kernel writes are changed in place, as they would be on a GPU. The result is a
     `Simulation`, or for an Ascend kernel a `CoreSimulation`.
     """
+    for value in (*args, *kwargs.values()):
+        if what := _unsupported(value):
+            return _refused([limits.unsupported(Site(0, None, None), what).finding])
     args = tuple(map(_as_tensor, args))
     kwargs = {name: _as_tensor(value) for name, value in kwargs.items()}
     pto = dialects.front_end("pto") if dialects.is_pto(kernel, args, kwargs) else None
@@ -113,16 +119,36 @@ def simulate(kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
         if pto:
             found = [error.finding] if isinstance(error, Refusal) else pto.explain(error)
             return CoreSimulation(refused(*found))
-        untraced = Run()
-        for finding in explain_exception(error):
-            untraced.trace.report(finding)
-        return Simulation(untraced)
+        return _refused(explain_exception(error))
     arrays = [to_numpy(value) if torch.is_tensor(value) else value for value in arguments]
     if dialect := "pto" if pto else dialects.written_in(traced):
         on_core = dialects.run_traced(dialect, traced, arrays, traced.allocates)
         return CoreSimulation(on_core, _output(on_core, traced, arguments, arrays))
     run = run_traced(traced, arrays, traced.allocates)
     return Simulation(run, _output(run, traced, arguments, arrays))
+
+
+def _refused(findings: Iterable[Finding]) -> Simulation:
+    run = Run()
+    for finding in findings:
+        run.trace.report(finding)
+    return Simulation(run)
+
+
+def _unsupported(value: Any) -> str | None:
+    """What keeps a tensor from passing between PyTorch, which traces, and NumPy, which runs."""
+    if isinstance(value, np.ndarray):
+        if any(stride < 0 for stride in value.strides):
+            return "an array with a negative stride"
+    elif not torch.is_tensor(value):
+        return None
+    elif value.is_meta:
+        return "a meta tensor, which has no data"
+    elif value.layout != torch.strided:
+        return f"a tensor of layout {value.layout}"
+    name = str(value.dtype).removeprefix("torch.")
+    shared = name in np.sctypeDict and hasattr(torch, name) and value.itemsize <= 8
+    return None if shared else f"values of type {name}"
 
 
 def _output(run: Run | CoreRun, traced: Traced, arguments: list[Any], arrays: list[Any]) -> Any:

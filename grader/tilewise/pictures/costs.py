@@ -27,6 +27,10 @@ def summary(counts: Counts) -> str:
 
 
 def table(counts: Counts) -> Picture:
+    def sectors(row: LineCounts) -> str:
+        waste = f" ({row.wasted:.0%} unused)" if row.wasted >= 0.01 else ""
+        return f"{row.sectors_per_request:.1f}{waste}" if row.requests else ""
+
     def conflicts(row: LineCounts) -> str:
         return (
             f"{row.bank_conflicts:,} in {row.shared_requests:,} requests"
@@ -37,7 +41,7 @@ def table(counts: Counts) -> Picture:
     columns: dict[str, Callable[[LineCounts], str]] = {
         "bytes moved": lambda row: f"{row.global_bytes:,}" if row.global_bytes else "",
         "floor": lambda row: f"{row.floor:,}" if row.global_bytes else "",
-        "sectors a request": lambda row: f"{row.sectors_per_request:.1f}" if row.requests else "",
+        "sectors a request": sectors,
         "bank conflicts": conflicts,
         "FLOPs": lambda row: f"{row.flops:,}" if row.flops else "",
     }

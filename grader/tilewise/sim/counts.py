@@ -30,6 +30,7 @@ class LineCounts:
     flops: int = 0
     requests: int = 0
     sectors: int = 0
+    bytes_requested: int = 0  # of those sectors
     shared_requests: int = 0
     bank_conflicts: int = 0  # passes over shared memory beyond the fewest possible
 
@@ -40,6 +41,11 @@ class LineCounts:
     @property
     def sectors_per_request(self) -> float | None:
         return self.sectors / self.requests if self.requests else None
+
+    @property
+    def wasted(self) -> float:
+        """The share of the sectors' bytes that their requests did not ask for."""
+        return 1 - self.bytes_requested / (self.sectors * SECTOR_BYTES) if self.sectors else 0
 
 
 class Counts:
@@ -112,8 +118,12 @@ class Counts:
         if not request.size:
             return
         if storage.scope == "global":
-            counts.requests += np.unique(request).size
-            counts.sectors += _distinct(request, flat * itemsize // SECTOR_BYTES)[0].size
+            request, flat = _distinct(request, flat)
+            another = np.diff(request) != 0
+            sectors = another | (np.diff(flat * itemsize // SECTOR_BYTES) != 0)
+            counts.requests += 1 + int(another.sum())
+            counts.sectors += 1 + int(sectors.sum())
+            counts.bytes_requested += flat.size * itemsize
             return
         swizzle = facts.swizzles.get(storage.site.id)
         if swizzle is not None and swizzle.size >= units(storage, self._run.trace.shapes[storage]):

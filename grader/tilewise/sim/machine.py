@@ -12,6 +12,7 @@ from tilewise.dtypes import Array, DType, poison
 from tilewise.findings import Finding, Refusal, subscript
 from tilewise.sim import arithmetic, ir, limits
 from tilewise.sim.cells import Cells, Registers, units
+from tilewise.sim.dataflow import Dataflow
 from tilewise.sim.facts import Facts
 from tilewise.sim.lanes import Frame, Lanes
 from tilewise.sim.memory import Memory
@@ -24,7 +25,17 @@ from tilewise.sim.trace import Trace
 # Enough lanes to hide Python's overhead, and few enough that the arrays stay in cache.
 _LANES_PER_BATCH = 2**18
 _WARNING_KINDS = frozenset(
-    {"padding", "stray-write", "short-copy", "not-finite", "split-accumulator", "repeated-work"}
+    {
+        "padding",
+        "stray-write",
+        "stray-lookup",
+        "lost-update",
+        "repeated-update",
+        "short-copy",
+        "not-finite",
+        "split-accumulator",
+        "repeated-work",
+    }
 )
 
 
@@ -54,7 +65,12 @@ class Run:
 
     @property
     def warnings(self) -> list[Finding]:
-        return [f for f in self.trace.findings.values() if f.kind in _WARNING_KINDS]
+        raced = {error.line for error in self.errors if error.kind == "race"}
+        return [
+            f
+            for f in self.trace.findings.values()
+            if f.kind in _WARNING_KINDS and not (f.kind == "lost-update" and f.line in raced)
+        ]
 
 
 def run(
@@ -215,12 +231,12 @@ class _Machine:
         for buffer, array, cells in self._tensors:
             written, raced = (_like(array, cells, mask) for mask in (cells.written, cells.raced))
             stores = [
-                node.site
+                node
                 for node in self._program.nodes
                 if isinstance(node, ir.Store | ir.Effect)
                 and any(t.buffer.storage is buffer.storage for t in ir.written_elements(node))
             ]
-            site = stores[-1] if stores else buffer.storage.site
+            site = stores[-1].site if stores else buffer.storage.site
             tensor = Tensor(array, written, raced, not cells.defined, site)
             self._result.tensors[buffer.name] = tensor
             if cells.taint is not None:
@@ -228,10 +244,10 @@ class _Machine:
                 for finding in self._memory.origins.explain(cells.taint, effect):
                     trace.report(finding)
             if self._result.finished and not cells.defined and not written.all():
-                trace.report(_unwritten(buffer.name, tensor, bool(stores)))
+                trace.report(_unwritten(buffer.name, tensor, stores, Dataflow(self._program)))
 
 
-def _unwritten(name: str, tensor: Tensor, has_stores: bool) -> Finding:
+def _unwritten(name: str, tensor: Tensor, stores: Sequence[ir.Stmt], flow: Dataflow) -> Finding:
     written = tensor.written
     missing = written.size - int(np.count_nonzero(written))
     index = tuple(map(int, np.unravel_index(np.argmin(written), written.shape)))
@@ -239,9 +255,16 @@ def _unwritten(name: str, tensor: Tensor, has_stores: bool) -> Finding:
         f"{missing:,} of the {written.size:,} elements of `{name}` are never written, "
         f"the first being {subscript(name, index)}."
     )
-    if not has_stores:
+    tables = (flow.table_behind(s.target) for s in stores if isinstance(s, ir.Store))
+    whole_rows = written.ndim < 2 or (written.all(axis=-1) == written.any(axis=-1)).all()
+    if not stores:
         message = f"Nothing is ever written to `{name}`."
         advice = f"A result that stays in a fragment is lost: copy it to `{name}`."
+    elif whole_rows and (table := next(filter(None, tables), None)):
+        advice = (
+            f"`{table}` says where this line writes. If every block and step is there, then "
+            f"`{table}` never names that place: look at whatever fills it."
+        )
     elif all((np.diff(written.view(np.int8), axis=n) <= 0).all() for n in range(written.ndim)):
         advice = (
             "The end is missing. Are there enough blocks and iterations (T.ceildiv rounds up; // "
@@ -250,7 +273,11 @@ def _unwritten(name: str, tensor: Tensor, has_stores: bool) -> Finding:
         if written.ndim > 1:
             advice += " Block numbers come in the order of T.Kernel's counts."
     else:
-        advice = "Work out by hand which elements block 0 and block 1 write on this line."
+        advice = (
+            "There are gaps. Is each loop and tile as long as the step from one block's start to "
+            "the next? That is the tile's size, not the number of threads. Work out by hand what "
+            "blocks 0 and 1 write."
+        )
     return tensor.site.finding("unwritten", message, advice, buffer=name, index=index)
 
 

@@ -9,17 +9,16 @@ import numpy as np
 
 from tilewise.dtypes import Array, bits
 from tilewise.findings import Finding, subscript
-from tilewise.sim import arithmetic, ir, taint
+from tilewise.sim import arithmetic, ir, race_report, taint
 from tilewise.sim.cells import Cells, Place
+from tilewise.sim.dataflow import Dataflow
 from tilewise.sim.lanes import Lanes, Mask, both, first_lane
-from tilewise.sim.limits import THREADS_PER_BLOCK
 from tilewise.sim.races import Clock, Kind, Race, Touch, agents
 from tilewise.sim.taint import Taint, Value
 from tilewise.sim.trace import Access, Trace
 
 _LARGEST_PICTURED_STORE = 4096
-_MANY_STORES = 32
-_VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
+_MANY_STORES = 64  # more than the rounds of a top-k, where every thread rightly stores the winner
 
 
 def _anywhere(mask: Mask) -> bool:
@@ -35,6 +34,7 @@ class Memory:
         self.origins = taint.Origins()
         self.clock = Clock()
         self.launch = 0
+        self.dataflow = Dataflow()
         self._repeated_stores: Counter[tuple[ir.Site, int]] = Counter()
         self.before_watched_access: Callable[[Lanes], None] = lambda lanes: None
         self.guards_global = guards_global
@@ -117,7 +117,10 @@ class Memory:
             else:
                 suspect = self._replace(suspect, "ownership", lanes, element, place, stray)
         if cells.history is not None:
-            self._watch(cells, lanes, element, place, "write", active, data)
+            touch = self._watch(cells, lanes, element, place, "write", active, data)
+            tallying = place.flat[0].size > 1 and self.site in self.dataflow.tallies
+            if tallying and (lost := race_report.lost_in_step(touch, cells.storage.name)):
+                self.trace.report(lost)
         if active is None and place.flat[0].size == 1 and cells.storage.scope == "global":
             self._note_repeated_store(lanes)
         distinct = cells.write(place, data, suspect, active)
@@ -192,6 +195,8 @@ class Memory:
         active, strays = both(lanes.mask, ~place.outside), both(lanes.mask, place.outside)
         name, scope = element.buffer.name, element.buffer.storage.scope
         guarded = scope == "global" and self.guards_global
+        if guarded and strays is not None:
+            self._note_stray_lookup(lanes, element, place, strays, verb)
         if strays is None or not strays.any() or (guarded and verb != "reads"):
             return active, None
         if not guarded:
@@ -218,6 +223,23 @@ class Memory:
                 suspect = taint.merge(suspect, beyond * self.origins.doubtful(example, axis))
                 strays = strays & ~beyond
         return active, suspect
+
+    def _note_stray_lookup(
+        self, lanes: Lanes, element: ir.Element, place: Place, strays: Array, verb: str
+    ) -> None:
+        """A ragged tile passes the end by design, and -1 is a common mark. A table does not."""
+        for expr, index, extent in zip(element.indices, place.indices, place.shape, strict=True):
+            table = self.dataflow.table_of(expr)
+            if table and extent and (beyond := strays & (index >= extent)).any():
+                name = element.buffer.name
+                rest = f"which is past the end of its shape {place.shape}."
+                advice = (
+                    f"That index comes from `{table}`. Either whatever fills `{table}` counts too "
+                    f"far, or `{name}` is too small."
+                )
+                self.trace.report(
+                    self._stray("stray-lookup", lanes, name, place, beyond, verb, rest, advice)
+                )
 
     def _stray(
         self, kind: str, lanes: Lanes, name: str, place: Place, where: Array, *words: str
@@ -306,41 +328,11 @@ class Memory:
         if cells.raced is None:
             cells.raced = np.zeros(cells.data.size, bool)
         cells.raced[race.addresses] = True
-        flat = int(race.addresses[0]) % cells.size * math.prod(cells.shape) // cells.size
-        index = tuple(map(int, np.unravel_index(flat % math.prod(cells.shape), cells.shape)))
-        block, thread = divmod(race.agent, THREADS_PER_BLOCK)
-        other_block, other_thread = divmod(race.other_agent, THREADS_PER_BLOCK)
-        if block != other_block:
-            advice = "Blocks run in any order. Give each block its own elements, or use an atomic."
-        elif race.other_site == self.site:
-            advice = (
-                "These threads run at the same time, so updates get lost. Give each its own "
-                "element, or combine them with T.reduce_sum, T.reduce_max or an atomic. If one "
-                "only reads what another changes, put T.sync_threads() between the read and write."
-            )
-        else:
-            advice = "No barrier lies between the two. Put T.sync_threads() there."
-        when = (
-            "on this same line"
-            if race.other_site == self.site
-            else f"on line {race.other_site.line}"
-        )
-        name = cells.storage.name
+        key = "race", self.site.line, cells.storage.name
         if race.other_site == self.site:  # no barrier mends this one, so it is the one to name
-            self.trace.withdraw("race", self.site.line, name, unless=when)
-        self.trace.report(
-            self.site.finding(
-                "race",
-                f"A race: block {block}, thread {thread} {_VERBS[kind]} "
-                f"{subscript(name, index)}, which block {other_block}, thread {other_thread} "
-                f"{_VERBS[race.other_kind]} {when}. The result depends on which is first.",
-                advice,
-                buffer=name,
-                block=block,
-                thread=thread,
-                index=index,
-            )
-        )
+            self.trace.withdraw(*key, unless=race_report.SAME_LINE)
+        if key not in self.trace.findings:
+            self.trace.report(race_report.describe(race, kind, self.site, cells, self.dataflow))
 
     def _record(
         self,

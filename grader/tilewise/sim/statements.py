@@ -13,6 +13,7 @@ from tilewise.findings import Refusal
 from tilewise.sim import arithmetic, ir, limits, taint
 from tilewise.sim.barriers import Barriers
 from tilewise.sim.collectives import Collectives
+from tilewise.sim.dataflow import Dataflow, repeated_update
 from tilewise.sim.endless import CycleWatch
 from tilewise.sim.evaluator import Evaluator
 from tilewise.sim.facts import Facts
@@ -61,6 +62,7 @@ class Interpreter:
         self._evaluator = Evaluator(memory, launch, self._barriers.wait)
         self._scheduler = Scheduler(launch, facts, memory.cells)
         collectives = Collectives(memory, self._evaluator, self._scheduler)
+        memory.dataflow = Dataflow(launch)
         memory.before_watched_access = self._barriers.infer
         self._exits = _Exits()
         self._copies_in_flight: list[Callable[[], None]] = []
@@ -266,7 +268,10 @@ class Interpreter:
                 self._run(statement.body, running)
         self._barriers.stepping = False
         if needs_steps(statement):
-            self._compare_replicas(statement)
+            if repeated := repeated_update(statement):
+                self._memory.trace.report(repeated)
+            else:
+                self._compare_replicas(statement)
         inner_exits, self._exits = self._exits, outer
         if inner_exits.returned is not None or (
             inner_exits.broken is not None and not needs_steps(statement)

@@ -26,7 +26,8 @@ UNDEFINED = 1 << _ORIGIN_SHIFT
 _EXPLANATIONS = {
     "uninitialised": (
         "{element} is read before anything has been written to it{who}, and {effect}.",
-        "New memory holds garbage, not zeros. Give it a value first (T.clear, T.fill or T.copy).",
+        "New memory holds garbage, not zeros. Give it a value first (T.clear, T.fill or T.copy). "
+        "A loop that fills it must reach every element.",
     ),
     "ownership": (
         "{element} is used by a thread that does not hold it{who}, and {effect}.",
