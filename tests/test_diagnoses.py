@@ -77,6 +77,9 @@ def test_attempt_gets_a_plain_diagnosis_on_its_line(kind, culprit, source):
     [
         (f"{EACH}            twice = 2 * a\n            out[at] = twice + 1\n", "2 * a", "`a[...]`"),
         ("        top = T.alloc_fragment((1,), dtype)\n        out[0] = top + 1\n", "top + 1", "`top[0]`"),
+        (f"{EACH}            a = a[at]\n            out[at] = a + b[at]\n            out[at] = sqrt(a)\n", "sqrt", "`T.sqrt`"),
+        (f"{EACH}            out[at] = 0\n        out[i] = 1\n", "out[i]", "outside it"),
+        (f"{TILES}        for k in T.serial(2):\n            left, right = right, left\n        T.copy(left, out[0])\n", "left, right =", "swaps names"),
         ("        out[0] = T.inf\n", "T.inf", "T.infinity"),
         (f"{EACH}            out[at] = [a, b][i % 2][at]\n", "i % 2", "leading axis"),
         ("        out[0] = a[divmod(block, 2)[0]]\n", "divmod", "`//` and `%`"),

@@ -37,4 +37,5 @@ MISTAKES = [
         "stores a tile with =", "tile-arithmetic", {"T.copy(tile, out[start])": "out[start] = tile"}
     ),
     Mistake("leaves the tile's type out", "arguments", {"(BLOCK_N,), T.float32": "(BLOCK_N,)"}),
+    Mistake("loops over T.Kernel", "no-kernel", {"with T": "for block in T", " as block": ""}),
 ]

@@ -21,7 +21,7 @@ MISTAKES = [
     Mistake("lays the grid over src", "unwritten", {"T.Kernel(R,": "T.Kernel(N,"}),
     Mistake("reads from column 0", "missing-offset", {"src[token, col]": "src[token, 0]"}),
     Mistake("drops the ragged columns", "unwritten", {"T.ceildiv(M, BLOCK_M)": "M // BLOCK_M"}),
-    Mistake("sizes the tile with R", "dynamic-tile", {"(BLOCK_M,)": "(R, BLOCK_M)"}),
+    Mistake("sizes the tile with R", "dynamic-tile", {"(BLOCK_M,)": "(R,)"}),
     Mistake(
         "turns the index into a Python int",
         "python-on-kernel-value",

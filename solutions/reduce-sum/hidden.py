@@ -22,4 +22,7 @@ MISTAKES = [
     Mistake("walks the row in parallel", "nested-parallel", {"T.serial": "T.Parallel"}),
     Mistake("assigns T.fill", "assigned-result", {"T.clear(total)": "total = T.fill(total, 0)"}),
     Mistake("takes BLOCK_M steps", "size-as-count", {"T.ceildiv(M, BLOCK_M)": "BLOCK_M"}),
+    Mistake("assigns 0 to the sums' name", "name-for-element", {"T.clear(total)": "total = 0"}),
+    Mistake("assigns 0 to a slice", "slice-store", {"T.clear(total)": "total[:] = 0"}),
+    Mistake("calls a method of the sums", "buffer-method", {"T.clear(total)": "total.fill(0)"}),
 ]

@@ -52,4 +52,14 @@ MISTAKES = [
         "uninitialised",
         {"Parallel(BLOCK_N, BLOCK_M)": "Parallel(BLOCK_N, M)"},
     ),
+    Mistake(
+        "makes the scale in the loop over elements",
+        "repeated-update",
+        {
+            "out[row + i, j] =": (
+                "total[i] = T.rsqrt(total[i] / M + eps)\n            out[row + i, j] ="
+            ),
+            "* scale[i]": "* total[i]",
+        },
+    ),
 ]

@@ -48,4 +48,14 @@ MISTAKES = [
         "rebinding",
         {"                top[i] = new_top[i]\n": "            top = new_top\n"},
     ),
+    Mistake(
+        "rescales in the loop over elements",
+        "repeated-update",
+        {
+            "total[i] * T.exp(top[i] - new_top[i]) +": "total[i] +",
+            "tile[i, j] = T.exp": (
+                "total[i] *= T.exp(top[i] - new_top[i])\n                tile[i, j] = T.exp"
+            ),
+        },
+    ),
 ]

@@ -14,7 +14,8 @@ def swiglu_kernel(gate, up, BLOCK_N: int):
         start = block * BLOCK_N
         for i in T.Parallel(BLOCK_N):
             gate = T.cast(gate[start + i], T.float32)
-            up = T.cast(up[start + i], T.float32)
+            up = up[start + i]
+            up = T.cast(up, T.float32)
             out[start + i] = T.cast(gate * T.sigmoid(gate) * up, T.bfloat16)
 
     return out

@@ -38,6 +38,7 @@ _USAGE = {
     "fill": "tile, value",
     "if_then_else": "condition, this, that",
     "infinity": "dtype",
+    "Kernel": "blocks, threads=128",
     **{f"reduce_{op}": "tile, result, dim=..., clear=True" for op in ("sum", "max", "min")},
 }
 # (what is raised, kind, what it means, what to try); \1 and \2 are the pattern's groups
@@ -58,9 +59,9 @@ _KNOWN = [
         r"Immutable variable `(\w+)` is used outside",
         "rebinding",
         r"`\1` was assigned inside a loop, an `if` or a region, and ends with that block.",
-        "Work it out again where you need it, or store it in a fragment that you allocated "
-        r"earlier. For one changing value there is `\1 = T.alloc_var(dtype, init=...)`. If "
-        "you only meant to use the name again, pick another.",
+        "Work it out again here, choose it with T.if_then_else, or keep it in a fragment. For one "
+        r"changing value there is `\1 = T.alloc_var(dtype, init=...)`. If you only meant to use "
+        "the name again, pick another.",
     ),
     (
         r"require a scalar integer as the loop_var",
@@ -86,6 +87,13 @@ _KNOWN = [
         "copy-extent",
         "The tile in this copy has more axes than the tensor that it goes to or comes from.",
         "Give the tile the tensor's number of axes: `(n,)` for a vector, not `(n, 1)`.",
+    ),
+    (
+        r"'Buffer' object has no attribute '(\w+)'",
+        "buffer-method",
+        r"A buffer is not a PyTorch tensor, and has no `.\1`.",
+        "What works on a whole tile is a T. function, on a line of its own: `T.fill(tile, 0)`, "
+        "`T.reduce_sum(tile, result, dim=1)`. The rest takes a T.Parallel loop.",
     ),
     (
         r"'Buffer' object is not callable",
@@ -197,11 +205,11 @@ _KNOWN = [
         r"StructuralEqual check failed|Ascend T.copy src/dst element count mismatch",
         "copy-extent",
         "T.copy is given two whole buffers of different shapes.",
-        "Say where the tile starts in the larger one: T.copy(src[start], tile).",
+        "Say where the tile starts in the tensor, even if that is 0: T.copy(src[start], tile).",
     ),
     (
         r"cannot unpack non-iterable Var|(too many|not enough) values to unpack|"
-        r"but got `ffi\.Array`",
+        r"but got `ffi\.Array`|for (//|%): 'list' and 'int'",
         "unpacking",
         "The number of names here does not match the number of axes.",
         "T.Kernel(a, b) gives two block indices, and T.Parallel(m, n) two loop variables.",
@@ -240,6 +248,8 @@ def explain_exception(
     source = "".join(linecache.getlines(file)) if file else ""
     habits = find_habits(source, file, line, name) if file else []
     raised = _plainly(error, file, line)
+    if raised.kind == "rebinding":
+        raised = _loop_variable(str(error), source, raised) or raised
     if raised.kind == "unpacking" and is_for_ascend(source):
         raised = replace(
             raised, advice=f"{raised.advice} With `is_npu`, T.Kernel gives (cid, vid)."
@@ -248,7 +258,7 @@ def explain_exception(
         habit.line == line
         or habit.kind in ("assigned-result", "uses-torch", "unpacking")
         or (habit.kind == "unnamed-block" and raised.kind == "undefined-name")
-        or (habit.kind == "no-kernel" and raised.kind == "trace")
+        or (habit.kind in ("no-kernel", "name-for-element") and raised.kind == "trace")
         for habit in habits
     ) or (habits and raised.kind in ("wrong-return", "rebinding"))
     return habits if follows_from_habit else [raised, *habits]
@@ -272,6 +282,15 @@ def _plainly(error: BaseException, file: str | None, line: int | None) -> Findin
     return Finding(
         "trace", f"This line raises {type(error).__name__}: {gist(str(error))}", line, file
     )
+
+
+def _loop_variable(text: str, source: str, raised: Finding) -> Finding | None:
+    name = re.findall(r"`(\w+)`", text)[0]
+    code = "".join(source.split("\n")[(raised.line or 1) - 1 : raised.line])
+    if "T.Kernel" in code or not re.search(rf"for [\w, ]*\b{name}\b[\w, ]* in T\.", source):
+        return None
+    message = f"`{name}` belongs to a loop, and this line is outside it."
+    return replace(raised, message=message, advice="Indent the line, or give it a loop of its own.")
 
 
 def _misused_call(text: str, file: str | None, line: int | None) -> Finding | None:

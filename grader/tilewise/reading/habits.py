@@ -88,6 +88,7 @@ class _Reader:
         )
         self._tiles: dict[str, int | None] = {}  # name -> number of axes, where that is plain
         self._allocated: set[str] = set()
+        self._reused: dict[str, int] = {}  # an input's name -> where it is given to one value
         self._single: set[str] = set()  # allocated with one element
         self._in_parallel = {
             part
@@ -124,11 +125,16 @@ class _Reader:
                 self._is_tile(node.value)
             ):
                 self._tiles.setdefault(name, None)
+            case ast.Assign(targets=[ast.Name(id=name)]) if not (
+                name in self._allocated or self._is_tile(node.value)
+            ):
+                if name in self._tiles:
+                    self._reused.setdefault(name, node.end_lineno or 0)
 
     def _is_tile(self, node: ast.AST) -> bool:
         match node:
             case ast.Name(id=name):
-                return name in self._tiles
+                return name in self._tiles and node.lineno <= self._reused.get(name, node.lineno)
             case ast.Subscript(value=ast.Name(id=name), slice=index) if name in self._tiles:
                 return any(isinstance(part, ast.Slice) for part in ast.walk(index))
         return self._computes_on_tiles(node)
@@ -154,6 +160,16 @@ class _Reader:
 
     def _name_for_element(self, node: ast.AST) -> Iterator[_Note]:
         match node:
+            case ast.Assign(
+                targets=[ast.Subscript() as part], value=ast.Constant() | ast.UnaryOp() | ast.Name()
+            ) if self._is_tile(part):
+                advice = "Use T.copy to move a tile, T.fill to set one, or a T.Parallel loop."
+                yield "slice-store", node, "`=` stores one element, and not a slice.", advice
+            case ast.Assign(targets=[ast.Tuple(elts=names)], value=ast.Tuple(elts=values)) if all(
+                ast.unparse(part) in self._allocated for part in (*names, *values)
+            ):
+                message = "This moves no values: it only swaps names, once, during tracing."
+                yield "rebinding", node, message, "Use T.copy, with the source first."
             case ast.Assign(targets=[ast.Name(id=name)], value=value) if name in self._allocated:
                 calculated = isinstance(value, ast.BinOp | ast.UnaryOp | ast.Subscript)
                 number = isinstance(value, ast.Constant) and value.value is not None
@@ -170,6 +186,9 @@ class _Reader:
     def _unnamed_axes(self, node: ast.AST) -> Iterator[_Note]:
         """The names after `as` or `for` should match the counts given to T.Kernel or T.Parallel."""
         match node:
+            case ast.For(iter=call) if language_call(call) == "Kernel":
+                message = "T.Kernel is not a loop: it launches all of its blocks at once."
+                yield "no-kernel", node, message, "Write `with T.Kernel(...) as block:`."
             case ast.With(items=[first, ast.withitem(context_expr=ast.Name()), *_]) if (
                 language_call(first.context_expr) == "Kernel"
             ):

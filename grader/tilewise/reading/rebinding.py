@@ -59,7 +59,8 @@ def _finding(name: str, line: int, file: str, why: str) -> Finding:
         line,
         file,
         f"For a value that changes on the GPU, start with `{name} = T.alloc_var(dtype, init=...)`, "
-        "or choose with T.if_then_else. To give a buffer another's values, use T.copy.",
+        "choose with T.if_then_else, or work it out from the loop's variable. To give a buffer "
+        "another's values, use T.copy.",
     )
 
 
@@ -79,7 +80,8 @@ def _scan(
             test = [ast.Expr(statement.test)] if isinstance(statement, ast.While) else []
             own = _names(statement.target, ast.Store) if isinstance(statement, ast.For) else set()
             for name, line in _assigned(statement.body, lines):
-                if name not in own and _reads_first([*test, *statement.body], name):
+                carried = name not in own and _reads_first([*test, *statement.body], name)
+                if carried and not _becomes_an_element(statement.body, name):
                     yield name, line, "the next iteration does not see the new value"
         if isinstance(statement, ast.If | ast.For | ast.While | ast.With):
             yield from _scan(statement.body, rest, lines)
@@ -94,7 +96,7 @@ def _assigned(body: list[ast.stmt], lines: KernelLines) -> Iterator[tuple[str, i
     for statement in body:
         for node in ast.walk(statement):
             if isinstance(node, ast.Assign | ast.AugAssign) and node.lineno not in lines.stores:
-                if not _passes_through(node) and not _names_own_element(node):
+                if not _passes_through(node):
                     yield from ((name, node.lineno) for name in sorted(_names(node, ast.Store)))
 
 
@@ -103,16 +105,22 @@ def _passes_through(node: ast.Assign | ast.AugAssign) -> bool:
     return isinstance(node.value, ast.Call) and "alloc_" in ast.unparse(node.value.func)
 
 
-def _names_own_element(node: ast.Assign | ast.AugAssign) -> bool:
+def _becomes_an_element(body: list[ast.stmt], name: str) -> bool:
     """`gate = f(gate[i])` reuses a tensor's name, and every iteration still reads the tensor."""
-    match node:
-        case ast.Assign(targets=[ast.Name(id=name)], value=value):
-            parts = list(ast.walk(value))
-            return not any(isinstance(part, ast.Slice) for part in parts) and any(
-                isinstance(part, ast.Subscript) and ast.unparse(part.value) == name
-                for part in parts
-            )
-    return False
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    assignments = [n for n in nodes if isinstance(n, ast.Assign) and name in _names(n, ast.Store)]
+    first = min(assignments, key=lambda node: node.lineno, default=None)
+    if first is None or isinstance(first.value, ast.Name):
+        return False
+    if any(isinstance(part, ast.Slice) for part in ast.walk(first.value)):
+        return False
+    indexed = {node.value for node in nodes if isinstance(node, ast.Subscript)}
+    uses = {
+        (node.lineno > (first.end_lineno or 0), node in indexed)
+        for node in nodes
+        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
+    }
+    return uses == {(False, True), (True, False)}  # always indexed before, and never after
 
 
 def _reads_first(body: list[ast.stmt], name: str) -> bool | None:
