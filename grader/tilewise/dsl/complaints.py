@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tilewise.dsl.expressions import SITE_FILE
 from tilewise.dsl.translate import Translation
 from tilewise.findings import Finding
 from tilewise.sim import ir
+from tilewise.sim.dataflow import repeated_update
 
 _FRAGMENT_ADVICE = (
     "A fragment is split among the threads' registers, so one loop can index it in only one way. "
@@ -155,6 +157,9 @@ def explain_compiler(text: str, translation: Translation, launch: ir.Launch) -> 
             advice = "For a value that changes as it runs, use `T.alloc_var(dtype, init=...)`."
     if "can not be inferred" in text and (unset := _never_loaded(translation.program, text)):
         return unset
+    loops = (n for n in translation.program.nodes if isinstance(n, ir.Parallel) and not n.tile_op)
+    if kind == "layout" and (repeated := next(filter(None, map(repeated_update, loops)), None)):
+        return replace(repeated, kind=kind)  # as a warning, it would not fail the answer
     if kind == "layout" and (misfit := _misfit(translation.program)):
         site, meaning, advice = misfit
     if kind == "layout" and (chained := _chained_product(translation.program)):
