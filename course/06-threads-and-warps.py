@@ -115,7 +115,7 @@ print_cuda(simulate(pass_along, torch.ones(1024)))
 # | `#pragma unroll` | the loop will be written out in full, with no counter |
 # | `condval`, or an `if` that you did not write | a guard |
 # | `float tile[8]` | this thread's share of a fragment |
-# | `__shared__`, `__syncthreads()` | shared memory, and a barrier |
+# | `__shared__`, `__syncthreads()` | shared memory, and a barrier (explained below) |
 #
 # Start with the index of each load, and ask what multiplies `threadIdx.x`. It should be the number
 # of elements that the load moves: 4 for a `float4`, and otherwise 1.
@@ -175,8 +175,9 @@ for stride in (1, 2, 3, 8, 32, 0):
 # %% exercise="transpose"
 
 # %% [markdown]
-# You want 4 sectors a request on both global lines (or 16, with vectors), and no conflicts. Once
-# you have that, make the tile exactly as wide as its data again, and see what the table says.
+# You want no sector marked *unused*, and no conflicts. Sixteen sectors a request may be good, from
+# vectors, or bad, from runs of four that were loaded one at a time: that mark tells them apart.
+# Then make the tile exactly as wide as its data again, and see what the table says.
 
 # %%
 simulate(transpose_kernel, torch.ones(128, 128)).traffic
@@ -428,7 +429,8 @@ for threads in (16, 32, 128, 256, 1024):
 # %% exercise="fast-softmax"
 
 # %% [markdown]
-# At the timed width you want one read, one write, and 16 sectors a request, the sign of `float4`.
+# At the timed width you want one read, one write, and the sign of `float4`: 16 sectors a request,
+# with none unused.
 
 # %%
 wide = torch.randn(4, 4096)
@@ -443,8 +445,9 @@ simulate(partial(fast_softmax_kernel, 4096), wide, torch.empty_like(wide)).traff
 #
 # Here the rounds take longer than the loads, so the thing to count is *instructions*. One of
 # chapter 5's rounds looks at all 8 of a lane's scores, runs two butterflies, and looks at all 8
-# again to strike one out. Three ideas make that cheaper. The plain kernel earns the points for
-# correctness, so you may write it first, and come back for these.
+# again to strike one out. Eight such rounds hold the 80 shuffles that you counted there. Three
+# ideas make that cheaper. The plain kernel earns the points for correctness, so you may write it
+# first, and come back for these.
 #
 # ### 1. Compare integers
 #
@@ -567,6 +570,10 @@ simulate(sort_threes, threes).output
 # round's top key and ballot, so lane `k` can remember those of round `k`. Afterwards, 8 lanes can
 # work out one index each, all at once. The ballot says which lane had the winner. Loading that
 # lane's run again, and looking for the score, says where in the run it was.
+#
+# Two things to watch. A run may hold the same score twice, and win with both, so the second time
+# must find the second match. And `T.popcount` gives an unsigned number: cast it to int32 before it
+# goes into an index, or the compiler gives up the `float4`.
 #
 # This is the hardest speed exercise so far. Take the ideas one at a time, and check after each.
 

@@ -2,16 +2,21 @@
 # # 7. Matrix products
 #
 # The router has chosen, and the tokens have reached their experts. Nearly all that an expert then
-# does is multiply them by its weights. Each token is a row of `a`, each output has a row of weights
-# in `b`, and every pair of rows gives one number:
+# does is multiply them by three matrices, its **projections**. `gate` and `up` each take a token's
+# 1,024 numbers to the 512 that chapter 2's SwiGLU combines, and `down` takes the result back to
+# 1,024. The numbers in those matrices are the expert's **weights**: learned once, unlike chapter
+# 5's weights, which are new for every token.
+#
+# Take one projection. Each token is a row of `a`, each output has a row of weights in `b`, and
+# every pair of rows gives one number:
 #
 # ```text
 # out[m, n] = a[m, 0] * b[n, 0] + a[m, 1] * b[n, 1] + ...
 # ```
 #
-# That is `a @ b.T`, known as **GEMM**, for general matrix multiply. In this chapter you go
-# from that one line to a race with NVIDIA's own library. Allow two sittings. Only the timing needs
-# a GPU.
+# That is `a @ b.T`, known as a **matmul**, or as **GEMM**, for general matrix multiply. In this
+# chapter you go from that one line to a race with NVIDIA's own library. Allow two sittings. Only
+# the timing needs a GPU.
 #
 # > **Predict.** This kernel gives each output to one thread. With 16 by 16 matrices, how many times
 # > is each element of `b` read?
@@ -76,6 +81,9 @@ one_token.roofline()
 # will take them in that order.
 #
 # ## Many tokens
+#
+# Mind the letters. By a custom of matrix products, `M` now counts the rows of the output and `N`
+# its columns, the other way round from chapters 1 to 6. `K` is the axis that is summed over.
 #
 # Give a block a whole **tile of the output**. It needs a strip of `a` and a strip of `b`, and walks
 # along the two together:
@@ -303,7 +311,8 @@ for line in simulate(add_tiles, torch.ones(1024, 128), stages=2).cuda.splitlines
 #
 # **The result leaves in scraps.** Look back at who holds the accumulator. A thread's two neighbours
 # make 4 bytes of bfloat16, and a warp's store touches eight rows for half a sector each. Copy the
-# fragment to a shared bfloat16 tile first, and that can go out in whole lines.
+# fragment to a shared bfloat16 tile first, and that can go out in whole **lines**, runs of four
+# sectors. It costs no extra room: the compiler reuses the stages' memory once the loop is over.
 #
 # **Blocks that run together should share.** An H100 SXM has
 # [132 multiprocessors](https://glennklockwood.com/garden/processors/h100), and starts blocks on

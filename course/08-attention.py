@@ -1,9 +1,10 @@
 # %% [markdown]
 # # 8. Attention
 #
-# An expert sees one token at a time, so it cannot tell what "it" refers to. Before the experts, in
-# every layer, each token gets to consult the others. It asks with a **query**. Every token offers a
-# **key**, which says what it is about, and a **value**, which is what it has to tell.
+# An expert sees one token at a time, so it cannot tell what "it" refers to. In the first half of
+# each of Granite's layers, before the experts, each token gets to consult the others. It asks with
+# a **query**. Every token offers a **key**, which says what it is about, and a **value**, which is
+# what it has to tell.
 #
 # A query's **score** for a key is their dot product. Softmax turns the scores into **shares**, and
 # the result is the values, mixed in those shares. That is **attention**.
@@ -245,8 +246,8 @@ run if run.errors else [round(place, 1) for place in run.output[0, :, 0].tolist(
 # block that sets the reuse. Make the head the grid's *second* number, so that the blocks which run
 # together belong to one head, and find its keys and values in L2.
 #
-# > **Predict.** At the timed width, `D` = 128, which runs out first as the tiles grow: registers,
-# > or shared memory?
+# > **Predict.** The exercise is timed at a larger model's width, `D` = 128. Which runs out first as
+# > the tiles grow: registers, or shared memory?
 
 # %%
 print("queries  keys  threads  stages  registers a thread  shared KiB (227 at most)")
@@ -277,8 +278,9 @@ for name, scores_a_second in rates.items():
     print(f"{name:18} {rates['products'] / scores_a_second:5.0%} of the products' time")
 
 # %% [markdown]
-# It takes half as long as both products together. (The rate for exponentials is the one that
-# the [FlashAttention-3 paper](https://arxiv.org/abs/2407.08608) gives for an H100.) Every other
+# It takes half as long as both products together. (989 trillion FLOPs a second is the height of the
+# dashed roof. The rate for exponentials is the one that the
+# [FlashAttention-3 paper](https://arxiv.org/abs/2407.08608) gives for an H100.) Every other
 # instruction that you spend on each score adds its part too. So go through the loop and ask of each
 # line whether every score really needs it.
 #
@@ -304,8 +306,11 @@ for name, scores_a_second in rates.items():
 # ```
 #
 # `K1` is the product with tile 1 of the keys, and `V0` the one with tile 0 of the values. Think
-# about when `mixed` must now be rescaled. Try this last, and make one change at a time, with a
-# `check` after each.
+# about when `mixed` must now be rescaled. Mind the two ends as well. Step 0 has no tile before it,
+# and must not ask for tile -1. And the product afterwards needs a shared tile of its own, because
+# those that a pipeline fills cannot be used outside it.
+#
+# Try the lag last, and make one change at a time, with a `check` after each.
 #
 # ## No looking ahead
 #

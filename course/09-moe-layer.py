@@ -34,9 +34,9 @@ groups.permutation(topk_idx)
 #
 # Here is the whole layer in PyTorch. An expert is chapter 2's SwiGLU between two products. The
 # first takes a token of `hidden` numbers to a `gate` and an `up` of `inner` numbers each, with the
-# two matrices stacked as `gate_up`. The second, `down`, brings it back. In this chapter's code,
-# `weights` always means chapter 5's: how much each pair counts. You will write a kernel for each
-# numbered step.
+# two matrices stacked as `gate_up`. The second, `down`, brings it back. (In Granite, `hidden` is
+# 1,024 and `inner` is 512.) In this chapter's code, `weights` always means chapter 5's: how much
+# each pair counts. You will write a kernel for each numbered step.
 
 # %%
 torch.manual_seed(0)
@@ -129,7 +129,7 @@ run
 # `T.atomic_add(votes[expert], 1)` is an **atomic** addition: the memory system does all three
 # steps as one, and rivals take turns. **Repair the kernel** with it, and expert 3 should get 3.
 #
-# The kernel has a second novelty: two `with T.Kernel` blocks. Each is a **launch** of its own, and
+# The kernel has a second novelty: two `with T.Kernel` statements. Each is a launch of its own, and
 # the second starts when every block of the first has finished. That is the barrier between blocks
 # that chapter 6 could not give you. Here it makes sure that the zeros are in place before anyone
 # adds to them.
@@ -211,9 +211,6 @@ print("tickets", ticket[topk_idx == 3].tolist())
 #
 # > **Predict.** How does the last line follow from the scan and `offsets`? If a block could hold
 # > only six pairs at a time, what would it have to remember from the first six?
-#
-# Your second launch will write wherever the first one says. So if the check finds a race on
-# `sorted_x`, or rows that nobody writes, look at the first launch: it gave two pairs the same row.
 
 # %% exercise="permute-tokens"
 
@@ -298,7 +295,7 @@ run.touches("activations", by="block")
 #
 # A token's results now lie scattered among the groups, and must be weighed and summed. The sum can
 # be seen from either end. Each row could **scatter**: add itself to its token, with an atomic. Or
-# each token could **gather**: fetch its own rows, and add them up in registers.
+# each token could gather, as in chapter 1: fetch its own rows, and add them up in registers.
 #
 # > **Predict.** Atomics gave exact counts in any order. Here are three results for one element. Do
 # > the two orders give the same sum?
@@ -309,11 +306,11 @@ for dtype in (torch.float32, torch.bfloat16):
     print(f"{dtype}: a + b + c = {a + b + c:.7f}, and a + c + b = {a + c + b:.7f}")
 
 # %% [markdown]
-# Floats round after every addition, so the order matters. Scattering would give answers that change
-# from run to run, and in bfloat16 it can lose a small term whole. It would also need an output
-# cleared beforehand, and would update each element eight times. Gathering has none of these faults,
-# and all that it needs is `row_of_pair`, which you kept. **Where you have the choice, give every
-# output one owner.**
+# No. As you saw in chapter 3, floats round after every addition, so the order matters. Scattering
+# would give answers that change from run to run, and in bfloat16 it can lose a small term whole. It
+# would also need an output cleared beforehand, and would update each element eight times. Gathering
+# has none of these faults, and all that it needs is `row_of_pair`, which you kept. **Where you have
+# the choice, give every output one owner.**
 
 # %% exercise="combine"
 
@@ -326,7 +323,7 @@ run.outputs(out, rtol=2**-7)
 # ## Experts in a pool
 #
 # One more change, which costs the kernels nothing. From chapter 15 on, the model will not fit in
-# memory. Most experts will stay on disk, and a few will sit in a **pool** of numbered **slots**,
+# memory. The experts will stay on disk, and only some will sit in a **pool** of numbered **slots**,
 # each the size of one expert. Whoever manages the pool translates experts to slots before the layer
 # runs.
 #
@@ -354,6 +351,9 @@ print("every pair finds its matrix:", torch.equal(pool_gate_up[slots], gate_up[t
 # `T.alloc_global(shape, dtype)`, before the first launch. The rows are now private, so tickets will
 # do.
 #
+# As you paste launches together, look at their names. TileLang can confuse two shared tiles that
+# have the same one, and it refuses a block's number that is named like an earlier loop's counter.
+#
 # Get a plain version through the check first. Then ask what there is to win.
 #
 # > **Predict.** An H100 moves 3.35 TB a second, and its tensor cores do 989 trillion FLOPs. Which
@@ -369,9 +369,9 @@ for tokens in (1, 16, 256, 1024, 4096):
 
 # %% [markdown]
 # So there are two different kernels to write. With few tokens the job is to stream the weights: use
-# tiles of 16 rows, many blocks, and as few launches as you can. With many, it is to keep the tensor
-# cores busy. A factory knows `tokens`, and can choose with a plain Python `if`. The exercise is
-# timed at 4,096 tokens, where four things matter.
+# tiles of 16 or 32 rows, many blocks, and as few launches as you can. With many, it is to keep the
+# tensor cores busy. A factory knows `tokens`, and can choose with a plain Python `if`. The exercise
+# is timed at 4,096 tokens, where four things matter.
 #
 # **1. A block for each tile.** With a block for each expert, everyone waits for the largest group.
 # Share out tiles instead, and start every group on a new tile, so that no tile has two owners:
@@ -449,7 +449,7 @@ torch.equal(sent, received)
 # **3. Copy the tokens, or look them up?** `sorted_x` need not exist. As in chapter 7's convolution,
 # a block can fill its tile straight from `x`, given the token of each row. That saves a launch and
 # a trip through memory, but gives up the copy engine, which moves only rectangles. Try both. The
-# reference looks tokens up when they are few, and copies them when they are many.
+# model answer looks tokens up when they are few, and copies them when they are many.
 #
 # > **A compiler fault to avoid.** Suppose that a `T.Pipelined` loop fills one tile with
 # > `T.Parallel` and others with `T.copy`. TileLang 0.1.16 starts to refill the first as soon as the
@@ -462,9 +462,9 @@ torch.equal(sent, received)
 # block to count them all for itself than to wait for a launch that counts them once. For the first
 # time, moving *more* bytes is the way to go faster.
 #
-# The reference also lets each launch get ready while the one before it ends. `T.pdl_trigger()`
-# allows the next to start early, and `T.pdl_sync()` makes it wait before it uses any results.
-# Leave that polish until last.
+# The model answer also lets each launch get ready while the one before it ends. `T.pdl_trigger()`
+# allows the next to start early, and `T.pdl_sync()` makes it wait before it uses any results. Leave
+# that polish until last.
 #
 # Your rival is PyTorch's sort, its `grouped_mm` and its elementwise kernels. `docs/benchmarks.md`
 # has the measured times.
@@ -496,6 +496,7 @@ print(f"everything else    {moved.total() - moved['gate_up'] - moved['down']:9,}
 
 # %% [markdown]
 # If the first two lines agree, each expert that was needed was read once, and the rest not at all.
+# If the third is large, you are carrying the spare rows of tall tiles, which short ones would save.
 # For a few tokens, a good layer costs what it costs to fetch its experts. Remember that when they
 # have to come from a disk.
 #
@@ -511,9 +512,10 @@ print(f"everything else    {moved.total() - moved['gate_up'] - moved['down']:9,}
 # | multiply | sizes that only the GPU knows | blocks that look up their own work |
 # | combine | many results for one output | a gather, so that each output has one owner |
 #
-# **Next:** chapters 10 to 14 take these kernels to Ascend's NPUs, where you arrange by hand much of
-# what the compiler has done for you here. Chapters 15 to 18 come back to the pool, and ask the
-# question that this layer left to someone else: which experts should be in it?
+# **Next:** [10. UB and tiles](10-ub-and-tiles.ipynb). Chapters 10 to 14 take these kernels to
+# another kind of chip, Huawei's Ascend, where you arrange by hand much of what the compiler has
+# done for you here. Chapters 15 to 18 come back to the pool, and ask the question that this layer
+# left to someone else: which experts should be in it?
 
 # %%
 progress()

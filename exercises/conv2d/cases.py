@@ -27,8 +27,23 @@ CASES = [
     case("a bright image, whose edges stand out", 7, 13, 5, 40, shift=50),
 ]
 
+
+def rows_of_height(image, filters, **_):
+    H, W, _ = image.shape
+    y, x = np.divmod(np.arange(H * W), H)
+    roomy = np.pad(image, ((0, W), (0, H), (0, 0)))
+    return convolve(roomy, filters)[y * (W + H) + x]
+
+
 LOAD = r"\bimage\["
 SUSPECTS = [
+    Suspect(
+        "height-for-width",
+        rows_of_height,
+        "The pixels are counted off in rows of `H`.",
+        "A row of the image has `W` pixels, so that is what to divide by.",
+        line=r"(//|%) *H\b",
+    ),
     Suspect(
         "off-centre",
         lambda image, filters, **_: convolve(image, filters, border=(0, 2)),

@@ -12,7 +12,11 @@ def case(name, M, N, K):
     return Case(name, a=normal(M, K, dtype=bfloat16), b=normal(N, K, dtype=bfloat16))
 
 
-CASES = [case("whole tiles", 256, 256, 128), case("ragged on every side", 131, 264, 328)]
+CASES = [
+    case("whole tiles", 256, 256, 128),
+    case("ragged on every side", 131, 264, 328),
+    case("far less than a tile", 1, 8, 24),
+]
 
 
 def suspects(step):

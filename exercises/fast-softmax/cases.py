@@ -18,6 +18,8 @@ CASES = [
     Case("some rows below -200", columns=37, src=rows(normal(9, 37), normal(12, 37, shift=-300))),
     Case("no rows", columns=37, src=normal(0, 37)),
     Case("the timed width", columns=4096, src=normal(3, 4096, scale=3)),
+    Case("the narrowest rows allowed", columns=1, src=normal(2, 1)),
+    Case("a very long ragged row", columns=32_765, src=normal(1, 32_765)),
 ]
 
 

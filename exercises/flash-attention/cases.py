@@ -21,6 +21,7 @@ CASES = [
     attention.case("two heads, with ragged queries and keys", RAGGED),
     attention.case("a maximum that keeps rising", RAGGED, level=140, rise=20),
     attention.case("a maximum that falls far below 0", RAGGED, level=-10, rise=-190),
+    attention.case("far fewer keys than a tile", (1, 131, 3, 64)),
 ]
 
 

@@ -23,11 +23,13 @@ def oracle(tokens, hidden, inner, pool, topk, x, slots, weights, gate_up, down):
 
 FEW = {"tokens": 5, "hidden": 512, "inner": 128, "pool": 6, "topk": 2}
 MANY = {"tokens": 150, "hidden": 256, "inner": 128, "pool": 4, "topk": 2}
+ONE = {"tokens": 1, "hidden": 256, "inner": 256, "pool": 5, "topk": 3}
 CASES = [
     layer_case("five tokens", FEW, range(6)),
     layer_case("a pool that is mostly empty", FEW, [1, 4]),
     layer_case("a prompt", MANY, range(4)),
     layer_case("every token chooses the same slots", MANY, [0, 3]),
+    layer_case("a single token", ONE, [0, 2, 4]),
 ]
 
 

@@ -51,6 +51,14 @@ def signed_levels(x, packed, scales, biases):
     return product(x, (levels(packed) + 8) % 16 - 8, scales, biases)
 
 
+def one_bit_apart(x, packed, scales, biases):
+    return product(x, levels(packed, SHIFTS // 4), scales, biases)
+
+
+def left_in_place(x, packed, scales, biases):
+    return product(x, levels(packed) * 16.0 ** (np.arange(len(x)) % 4), scales, biases)
+
+
 def without_biases(x, packed, scales, biases):
     return product(x, levels(packed), scales, 0 * biases)
 
@@ -77,6 +85,21 @@ SUSPECTS = [
         "Each word's eight levels are taken in reverse order.",
         "The first weight is in the lowest four bits, and needs no shift.",
         line=r">>",
+    ),
+    Suspect(
+        "short-shift",
+        one_bit_apart,
+        "The shift grows by one bit for each weight, so the levels overlap.",
+        "A level is four bits wide.",
+        line=r">>",
+    ),
+    Suspect(
+        "unshifted-levels",
+        left_in_place,
+        "Three levels in four count 16, 256 or 4,096 times too much.",
+        "A level that is masked where it lies keeps its place value. Divide its element of `x` "
+        "by as much.",
+        line=r"reinterpret",
     ),
     Suspect(
         "signed-levels",

@@ -1,16 +1,16 @@
+import runpy
+from types import SimpleNamespace
+
 import numpy as np
 
 from tilewise.authoring import Case, Suspect, choice, exact, float32, normal, rows
+from tilewise.catalog import CONTENT
 
-LOWEST = float(np.finfo(float32).min)
-
-
-def ranked(scores, num_topk):
-    return np.argsort(-scores, axis=1, kind="stable")[:, :num_topk]
+gate = SimpleNamespace(**runpy.run_path(str(CONTENT / "exercises/_gate/shared.py")))
 
 
 def oracle(num_experts, num_topk, scores):
-    return exact(ranked(scores, num_topk), np.int64)
+    return exact(gate.ranked(scores, num_topk), np.int64)
 
 
 def close(*shape):
@@ -35,16 +35,8 @@ CASES = [
     Case("zeros of both signs", **TIMED, scores=zeros_far_apart),
     Case("no tokens", **TIMED, scores=normal(0, 256)),
     Case("ragged rows", **RAGGED, scores=rows(normal(9, 70), normal(22, 70, shift=-300))),
+    Case("a few experts", num_experts=5, num_topk=5, scores=normal(3, 5)),
 ]
-
-
-def by_key(key):
-    """Ranks by an integer that `key` makes from each score's bits."""
-
-    def outputs(num_experts, num_topk, scores):
-        return ranked(key(scores.astype(float32).view(np.int32).astype(np.int64)), num_topk)
-
-    return outputs
 
 
 def ties_by(priority):
@@ -52,37 +44,48 @@ def ties_by(priority):
 
     def outputs(num_experts, num_topk, scores):
         order = priority(np.arange(num_experts), -(-num_experts // 32)).argsort(kind="stable")
-        return order[ranked(scores[:, order], num_topk)]
+        return order[gate.ranked(scores[:, order], num_topk)]
 
     return outputs
 
 
 def zero_padded(num_experts, num_topk, scores):
-    return ranked(np.pad(scores, ((0, 0), (0, -num_experts % 32))), num_topk)
+    return gate.ranked(np.pad(scores, ((0, 0), (0, -num_experts % 32))), num_topk)
+
+
+def first_of_twins(num_experts, num_topk, scores):
+    picks, size = gate.ranked(scores, num_topk), -(-num_experts // 32)
+    same_lane = picks[..., None] // size == np.arange(num_experts) // size
+    same_score = np.take_along_axis(scores, picks, axis=1)[..., None] == scores[:, None]
+    return (same_lane & same_score).argmax(axis=2)
+
+
+def without_ties(num_experts, num_topk, scores):
+    firsts = [np.unique(-row, return_index=True)[1] for row in scores]
+    return np.array([np.pad(row, (0, num_topk))[:num_topk] for row in firsts])
 
 
 SUSPECTS = [
     Suspect(
+        "repeated-twin",
+        first_of_twins,
+        "When one lane holds two equal winners, the first of them is stored both times.",
+        "A score and a lane do not say which of them won. Count how many earlier rounds had the "
+        "same key and the same lane, and pass over that many matches.",
+    ),
+    Suspect(
+        "struck-ties",
+        without_ties,
+        "Of several equal scores only the first is chosen, because all are struck out together.",
+        "Only one expert wins a round. Strike out that one, and leave its equals for the next.",
+    ),
+    Suspect(
         "never-struck",
-        lambda num_experts, num_topk, scores: ranked(scores, 1).repeat(num_topk, axis=1),
+        lambda num_experts, num_topk, scores: gate.ranked(scores, 1).repeat(num_topk, axis=1),
         "The best expert wins every round.",
         "The lane that holds the winner must take it out of its array before the next round.",
     ),
-    Suspect(
-        "raw-bits",
-        by_key(lambda bits: bits),
-        "Negative scores come in reverse order, as they do when a float's bits are compared.",
-        "A float is a sign and a size. Where the sign is set, a larger size must give a lower key.",
-        line=r"reinterpret.*int32",
-    ),
-    Suspect(
-        "signed-zero",
-        by_key(lambda bits: np.where(bits < 0, bits ^ 0x7FFFFFFF, bits)),
-        "0.0 beats -0.0, but they are equal, so the lower index should win.",
-        "Give both zeros the same key. Flipping a negative score's bits leaves them one apart, "
-        "and negating its size does not.",
-        line=r"reinterpret.*int32",
-    ),
+    *runpy.run_path(str(CONTENT / "exercises/_gate/keys.py"))["SUSPECTS"],
     Suspect(
         "lowest-lane",
         ties_by(lambda expert, size: expert % 32),

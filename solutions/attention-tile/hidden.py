@@ -13,6 +13,11 @@ CASES = [
 ]
 
 MISTAKES = [
+    Mistake(
+        "transposes the values too",
+        "transposed-values",
+        {"v_tile, mixed,": "v_tile, mixed, transpose_B=True,"},
+    ),
     Mistake("leaves the padding unmasked", "padded-keys", {"j < M": "j < KEYS"}),
     Mistake("does not scale", "unscaled-scores", {"scores[i, j] * scale": "scores[i, j]"}),
     Mistake("does not subtract the maximum", "not-finite", {" - top[i]": ""}),

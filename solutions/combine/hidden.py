@@ -19,6 +19,11 @@ CASES = [
 ]
 
 MISTAKES = [
+    Mistake(
+        "holds a whole row in a fragment",
+        "layout",
+        {"(COLS,)": "(hidden,)", "Parallel(COLS)": "Parallel(hidden)"},
+    ),
     Mistake("drops the weights", "unweighted", {"weights[token, rank] * ": ""}),
     Mistake(
         "ignores the permutation",

@@ -20,6 +20,11 @@ CASES = [
 ]
 
 MISTAKES = [
+    Mistake(
+        "divides by the height",
+        "height-for-width",
+        {"pixel // W, pixel % W": "pixel // H, pixel % H"},
+    ),
     Mistake("does not centre the patch", "off-centre", {"dy - 1": "dy", "dx - 1": "dx"}),
     Mistake("swaps dy and dx", "transposed-filter", {"dy, dx =": "dx, dy ="}),
     Mistake("takes PyTorch's order", "channels-first", {"k // C, k % C": "k % 9, k // 9"}),

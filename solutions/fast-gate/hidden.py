@@ -24,6 +24,14 @@ CASES = [
 
 MIRROR = "T.int32(-(2**31)) - bits"
 MISTAKES = [
+    Mistake(
+        "takes a key for its score",
+        "key-as-score",
+        {
+            "score = T.reinterpret(mirrored(key)": "score = T.reinterpret(key",
+            "run[i] == score": "mirrored(T.reinterpret(run[i], T.int32)) == key",
+        },
+    ),
     Mistake("compares raw bits", "raw-bits", {MIRROR: "bits"}),
     Mistake(
         "tells the zeros apart",

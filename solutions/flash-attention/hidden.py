@@ -14,6 +14,20 @@ CASES = [
 
 MISTAKES = [
     Mistake(
+        "rescales the total for every key",
+        "layout",
+        {
+            "total[i] * shrink[i] + ": "total[i] + ",
+            "- top[i] * scale)": "- top[i] * scale)\n                total[i] *= shrink[i]",
+        },
+    ),
+    Mistake("loads the values of step -1", "compile", {"T.max(step - 1, 0)": "(step - 1)"}),
+    Mistake(
+        "reuses a pipelined tile after its loop",
+        "compile",
+        {"T.alloc_shared((KEYS, D), T.bfloat16)\n        T.copy(v": "v_tile\n        T.copy(v"},
+    ),
+    Mistake(
         "never rescales the weighted sum",
         "stale-output",
         {"mixed[i, j] *= shrink[i]": "mixed[i, j] *= T.max(shrink[i], 1)"},

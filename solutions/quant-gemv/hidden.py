@@ -28,6 +28,12 @@ CASES = [
 ]
 
 MISTAKES = [
+    Mistake("leaves the place values in", "unshifted-levels", {"1 << (i % 4 * 4)": "1"}),
+    Mistake(
+        "shifts by bits",
+        "short-shift",
+        {"(place // 4 * 16)": "place", "15 << (place % 4 * 4)": "15", "1 << (i % 4 * 4)": "1"},
+    ),
     Mistake("leaves out the biases", "no-bias", {"input_sum * bias[r]": "0"}),
     Mistake("scales the biases", "scaled-bias", {"* bias[r]": "* bias[r] * scale[r]"}),
     Mistake("undoes only part of the 2**-149", "no-levels", {"2.0**59": "1.0"}),

@@ -25,6 +25,12 @@ CASES = [
 
 MIRROR = "T.int32(-(2**31)) - bits"
 MISTAKES = [
+    Mistake(
+        "stores the first of two twins twice",
+        "repeated-twin",
+        {"T.clz(starts << (31 - lane))": "0"},
+    ),
+    Mistake("lets every tied lane win", "struck-ties", {" & (votes & lower_lanes == 0)": ""}),
     Mistake("compares raw bits", "raw-bits", {MIRROR: "bits"}),
     Mistake("tells the zeros apart", "signed-zero", {MIRROR: "bits ^ 0x7FFFFFFF"}),
     Mistake(
