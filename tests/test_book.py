@@ -1,4 +1,4 @@
-"""The static book."""
+"""The static book, and its glossary."""
 
 import re
 
@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 from tilewise import book, catalog
-from tilewise.workspace import Chapter
+from tilewise.workspace import Chapter, chapters
 
 LESSON = """
 # %% [markdown]
@@ -23,7 +23,8 @@ from tilewise import check, simulate
 
 # %%
 run = simulate(double_kernel, torch.arange(8.0), 4)
-print(run.output.tolist())
+print(run.output.tolist(), end="", flush=True)
+print(" in one line")
 
 # %%
 run.touches("out")
@@ -46,7 +47,7 @@ def test_a_page_shows_what_the_model_answer_does_and_never_its_text(tmp_path):
     assert book.build(site, [Chapter("00-lesson", lesson, (warm_up,))]) == 0
 
     page = (site / "00-lesson.html").read_text(encoding="utf-8")
-    assert "[0.0, 2.0, 4.0, 6.0, 8.0, 10.0, 12.0, 14.0]" in page
+    assert "[0.0, 2.0, 4.0, 6.0, 8.0, 10.0, 12.0, 14.0] in one line" in page
     assert "<svg" in page.partition('class="tw ')[2]
     assert "32 bytes read and 32 written" in page
     assert page.count("would give an answer away") == 2
@@ -63,3 +64,19 @@ def test_a_page_shows_what_the_model_answer_does_and_never_its_text(tmp_path):
 
     assert "Read the first chapter" in (site / "index.html").read_text(encoding="utf-8")
     assert "fractal" in (site / "searchindex.js").read_text(encoding="utf-8")
+
+
+def test_every_word_of_the_glossary_is_in_the_chapter_that_it_names():
+    lessons = [
+        re.sub(r"\s+(#( >)?\s+)*", " ", chapter.source.read_text(encoding="utf-8")).lower()
+        for chapter in chapters()
+    ]
+    glossary = (catalog.CONTENT / "docs" / "glossary.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (.+?) \| .+ \| (\d+) \|$", glossary.partition("## Words")[2], re.M)
+    assert len(rows) > 100
+    assert not [
+        (word, number)
+        for words, number in rows
+        for word in words.lower().split(", ")
+        if word not in lessons[int(number)]
+    ]

@@ -32,7 +32,6 @@ _SETTINGS = {
     "html_static_path": ["book.css"],
     "html_css_files": ["book.css"],
     "extensions": ["myst_nb"],
-    "myst_enable_extensions": ["dollarmath"],
     "myst_heading_anchors": 3,
     "nb_execution_mode": "off",
     "suppress_warnings": ["myst.header"],
@@ -59,6 +58,7 @@ def _run(notebook: Any) -> Any:
         NotebookClient(
             notebook,
             timeout=300,
+            coalesce_streams=True,  # or text that is printed a piece at a time gets a box for each
             resources={"metadata": {"path": folder}},
             config=Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"}),
         ).execute()
