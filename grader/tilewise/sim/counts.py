@@ -135,7 +135,7 @@ class Counts:
         )
         banks, depth = np.unique(phase * _BANKS + word % _BANKS, return_counts=True)
         starts = np.flatnonzero(np.diff(banks // _BANKS, prepend=-1))
-        counts.shared_requests += np.unique(request).size
+        counts.shared_requests += int(request.max()) + 1
         counts.bank_conflicts += int((np.maximum.reduceat(depth, starts) - 1).sum())
 
 
@@ -182,4 +182,5 @@ def _requests(accesses: list[Access], width: int) -> tuple[Array, Array, Array]:
 
 def _distinct(groups: Array, values: Array) -> tuple[Array, Array]:
     span = values.max() + 1
-    return np.divmod(np.unique(groups * span + values), span)
+    keys = np.sort(groups * span + values)  # np.unique hashes them, which takes far longer
+    return np.divmod(keys[np.diff(keys, prepend=-1) != 0], span)
