@@ -155,7 +155,7 @@ def _keep_meaning(answer: Answer, cells: list[Any]) -> None:
 def _read(path: Path) -> Any:
     """None for a file that this version cannot update without harm."""
     try:
-        notebook = nbformat.reader.reads(path.read_text(encoding="utf-8"))
+        notebook = nbformat.reader.reads(path.read_text(encoding="utf-8-sig"))
         for cell in notebook.cells:
             cell.setdefault("id", generate_corpus_id())
             _fingerprint(cell)
