@@ -42,6 +42,15 @@ def test_a_statement_with_a_python_condition_in_it_keeps_its_line(step):
     assert (run.errors, run.output.unique().tolist()) == ([], [2])
 
 
+def test_a_running_maximum_may_be_updated_in_a_loop_over_the_elements():
+    softmax = catalog.find("softmax-online").reference
+    exponential = "                tile[i, j] = T.exp(tile[i, j] - new_top[i])\n"
+    again = "                new_top[i] = T.max(new_top[i], top[i])\n"
+    assert exponential in softmax
+    verdict = grade_source("softmax-online", softmax.replace(exponential, again + exponential))
+    assert verdict.status == "passed", verdict.findings
+
+
 def test_a_case_too_small_for_the_budget_may_have_bank_conflicts():
     transpose = catalog.find("transpose")
     source = transpose.reference.replace("SIDE + 1)", "SIDE + 1 - N % 2)")

@@ -69,13 +69,21 @@ class Dataflow:
         return next(filter(None, map(self.table_of, element.indices)), None)
 
 
+def _compounds(store: ir.Store) -> bool:
+    """Whether doing it twice differs from doing it once, as a running maximum does not."""
+    value = store.value
+    if isinstance(value, ir.Op) and value.name in ("max", "min"):
+        return any(store.target in arg.nodes[1:] for arg in value.args)
+    return store.target in value.nodes
+
+
 @lru_cache(maxsize=4096)
 def repeated_update(loop: ir.Parallel) -> Finding | None:
     """A row's number, updated in a loop over the row's elements."""
     sizes = zip(loop.vars, loop.extents, strict=True)
     axes = [var for var, size in sizes if not (isinstance(size, ir.Const) and size.value == 1)]
     for store in loop.body:
-        if isinstance(store, ir.Store) and store.target in store.value.nodes:
+        if isinstance(store, ir.Store) and _compounds(store):
             used = {node for node in store.nodes if isinstance(node, ir.Var)}
             spare = [var.name for var in axes if var not in used]
             if spare and used <= set(loop.vars) and store.target.buffer.storage.scope == "fragment":
