@@ -3,7 +3,7 @@ import tilelang.language as T
 
 BF16 = T.bfloat16
 # Rows of a tile, threads, and for each of the two products: columns, depth and pipeline stages.
-FEW_TOKENS = 32, 128, (64, 64, 5), (128, 64, 5)
+FEW_TOKENS = 16, 128, (64, 128, 3), (128, 128, 3)
 MANY_TOKENS = 128, 256, (128, 64, 4), (256, 64, 4)
 
 
@@ -49,23 +49,23 @@ def pair_by_pair(x, slots, weights, gate_up, down, out, tokens, hidden, inner, t
     """While decoding, pairs seldom share an expert. Each is two GEMVs, and nothing is sorted."""
     active = T.alloc_global((tokens, topk, inner), T.float32)
 
-    with T.Kernel(inner // 2, topk, tokens, threads=64) as (block, rank, token):
+    with T.Kernel(inner // 4, topk, tokens, threads=128) as (block, rank, token):
         T.pdl_trigger()
-        gate_terms, up_terms = (T.alloc_fragment((2, 256), T.float32) for _ in range(2))
-        gate, up = (T.alloc_fragment((2,), T.float32) for _ in range(2))
+        gate_terms, up_terms = (T.alloc_fragment((4, 256), T.float32) for _ in range(2))
+        gate, up = (T.alloc_fragment((4,), T.float32) for _ in range(2))
         slot = slots[token, rank]
         T.clear(gate_terms)
         T.clear(up_terms)
         for step in T.unroll(hidden // 256):
-            for i, j in T.Parallel(2, 256):
+            for i, j in T.Parallel(4, 256):
                 value = T.float32(x[token, step * 256 + j])
-                gate_terms[i, j] += gate_up[slot, block * 2 + i, step * 256 + j] * value
-                up_terms[i, j] += gate_up[slot, inner + block * 2 + i, step * 256 + j] * value
+                gate_terms[i, j] += gate_up[slot, block * 4 + i, step * 256 + j] * value
+                up_terms[i, j] += gate_up[slot, inner + block * 4 + i, step * 256 + j] * value
         T.reduce_sum(gate_terms, gate, dim=1)
         T.reduce_sum(up_terms, up, dim=1)
-        for i in T.Parallel(2):
+        for i in T.Parallel(4):
             swiglu = gate[i] / (1 + T.exp(-gate[i])) * up[i]
-            active[token, rank, block * 2 + i] = weights[token, rank] * swiglu
+            active[token, rank, block * 4 + i] = weights[token, rank] * swiglu
 
     # A block makes four outputs, with a warp for each rank.
     with T.Kernel(hidden // 4, tokens, threads=32 * topk) as (block, token):
