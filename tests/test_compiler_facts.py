@@ -48,7 +48,7 @@ def test_a_running_maximum_may_be_updated_in_a_loop_over_the_elements():
     again = "                new_top[i] = T.max(new_top[i], top[i])\n"
     assert exponential in softmax
     verdict = grade_source("softmax-online", softmax.replace(exponential, again + exponential))
-    assert verdict.status == "passed", verdict.findings
+    assert (verdict.status, verdict.findings) == ("passed", ())
 
 
 def test_a_case_too_small_for_the_budget_may_have_bank_conflicts():
