@@ -42,13 +42,20 @@ def test_a_statement_with_a_python_condition_in_it_keeps_its_line(step):
     assert (run.errors, run.output.unique().tolist()) == ([], [2])
 
 
-def test_a_running_maximum_may_be_updated_in_a_loop_over_the_elements():
-    softmax = catalog.find("softmax-online").reference
-    exponential = "                tile[i, j] = T.exp(tile[i, j] - new_top[i])\n"
-    again = "                new_top[i] = T.max(new_top[i], top[i])\n"
-    assert exponential in softmax
-    verdict = grade_source("softmax-online", softmax.replace(exponential, again + exponential))
-    assert (verdict.status, verdict.findings) == ("passed", ())
+@pytest.mark.parametrize(
+    ("update", "warnings"), [("top[i] + 1", ["repeated-update"]), ("T.max(top[i], 1)", [])]
+)
+def test_only_an_update_that_compounds_is_out_of_place_among_the_elements(update, warnings):
+    body = f"""
+        tile, top = T.alloc_fragment((32, 8), F32), T.alloc_fragment((32,), F32)
+        T.clear(top)
+        for i, j in T.Parallel(32, 8):
+            top[i] = {update}
+            tile[i, j] = x[i * 8 + j] + top[i]
+        for i, j in T.Parallel(32, 8):
+            y[i * 8 + j] = tile[i, j]
+    """
+    assert [found.kind for found in kernels.simulate(body, threads=32).warnings] == warnings
 
 
 def test_a_case_too_small_for_the_budget_may_have_bank_conflicts():
