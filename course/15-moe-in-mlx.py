@@ -46,9 +46,9 @@ print(f"mx.eval(b)         {(end - middle) * 1e3:8.3f} ms")
 # The line with the products did none of them. MLX is **lazy**: an operation only adds a node to a
 # graph, much as TileLang traced your kernels, and the graph runs when something needs its values.
 #
-# These chapters run on MLX's default device: a CPU, an NVIDIA GPU with MLX's CUDA build, or a Mac's
-# GPU through Metal, where they are untested. Marks are the same on any of them, because the checks
-# count reads and compare values, and never use a stopwatch.
+# These chapters run on MLX's default device: a CPU, an NVIDIA GPU with MLX's CUDA build (see
+# `docs/engine.md`), or a Mac's GPU through Metal, where they are untested. Marks are the same on
+# any of them, because the checks count reads and compare values, and never use a stopwatch.
 #
 # ## What wakes it
 #

@@ -258,7 +258,7 @@ hit_rates(curves)
 # > (Apache-2.0) and pack it at 4 bits, which takes another 0.9 GB of disk under `~/.cache`. Both
 # > happen only once. On a CPU the cells below then take a minute or two. With `REAL = False` they
 # > run the small model, which talks nonsense, and whose experts are so small that its times are
-# > mostly Python's. The engine is tested on Linux CPUs, and untested on CUDA and Metal.
+# > mostly Python's. The engine is tested on Linux CPUs and on CUDA, and untested on Metal.
 
 # %%
 REAL = False
