@@ -25,16 +25,20 @@ expect.set_options(timeout=120_000)
 
 
 @pytest.fixture
-def page(request):
+def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         page = browser.new_page(viewport={"width": 1300, "height": 1100})
         page.set_default_timeout(120_000)
         page.route(re.compile(r"^https?://(?!localhost|127\.0\.0\.1)"), lambda route: route.abort())
         yield page
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=f"{folder}/{request.node.name}.png")
         browser.close()
+
+
+def keep_screenshot(of, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        of.scroll_into_view_if_needed()
+        of.page.screenshot(path=f"{folder}/{name}.png")
 
 
 @contextmanager
@@ -73,7 +77,7 @@ def test_start_opens_the_first_chapter_and_its_pictures_work(page, tmp_path):
         page.keyboard.press("ControlOrMeta+Enter")
         expect(page.get_by_text("Step 1 of 1")).to_be_visible()
         expect(page.locator(".steps rect.write")).to_have_count(4)
-        page.locator(".steps").scroll_into_view_if_needed()
+        keep_screenshot(page.locator(".steps"), "steps")
 
 
 def test_an_answer_typed_into_a_chapter_fails_and_then_passes(page, tmp_path):
@@ -95,6 +99,7 @@ def test_an_answer_typed_into_a_chapter_fails_and_then_passes(page, tmp_path):
             result = page.locator(".tw", has_text=f"{verdict}: double_kernel")
             expect(result).to_be_visible()
             expect(result.locator("svg")).to_have_count(1 if answer == WRONG else 0)
+            keep_screenshot(result, verdict)
 
 
 def test_formgrader_autogrades_and_keeps_a_manual_score(page, root, tmp_path):
@@ -122,6 +127,7 @@ def test_formgrader_autogrades_and_keeps_a_manual_score(page, root, tmp_path):
         with page.expect_response(lambda response: response.request.method == "PUT"):
             score.fill("0.5")
             score.blur()
+        keep_screenshot(score, "formgrader")
     assert marks(grade(root)) == {
         ("al", "warm-up"): ("failed", "0.5"),
         ("bo", "warm-up"): ("passed", "1"),
