@@ -188,7 +188,7 @@ def _culprit(text: str, kind: str, translation: Translation) -> ir.Site | None:
         suspects = [use for loop in loops if named(loop) for use in _second_uses(loop)]
         suspects = suspects or [s for s in statements if _indexes_fragment_at_run_time(s)]
     elif "escaped pipeline" in text:
-        suspects = _staged_tiles_used_outside(statements)
+        suspects = _staged_tiles_used_outside(translation.program)
     elif negative := re.search(r"negative index .* extent (\d+)", text):
         suspects = [s for s in statements if _subtracts_along(s, int(negative[1]))]
     elif "var remap" in text:
@@ -236,13 +236,13 @@ def _names_buffer(node: ir.Node, words: set[str]) -> bool:
     return isinstance(node, ir.Element) and node.buffer.name in words
 
 
-def _staged_tiles_used_outside(statements: list[ir.Stmt]) -> list[ir.Stmt]:
-    pipelines = [s for s in statements if isinstance(s, ir.Serial) and s.pipelined]
+def _staged_tiles_used_outside(program: ir.Program) -> list[ir.Stmt]:
+    pipelines = ir.pipelines(program)
     inside = {node for loop in pipelines for node in loop.nodes}
-    staged = {element.buffer.storage for element in ir.written_elements(*pipelines)}
+    staged = ir.written_storages(*pipelines)
     return [
         s
-        for s in statements
+        for s in program.nodes
         if isinstance(s, ir.Store | ir.Gemm) and s not in inside
         if any(tile.scope == "shared" and tile in staged for tile in ir.storages(s))
     ]

@@ -8,11 +8,11 @@ from tilewise.sim import ir
 
 def check_early_start(launch: ir.Launch, wait: ir.Site, earlier: Sequence[ir.Launch]) -> None:
     """Refuses a use, above the launch's first T.pdl_sync, that races with an earlier launch."""
-    touched, written = ir.storages(*earlier), _written(*earlier)
+    touched, written = ir.storages(*earlier), ir.written_storages(*earlier)
     for statement in launch.nodes[1:]:
         if not isinstance(statement, ir.Stmt) or statement.site.id > wait.id:
             continue
-        writes = _written(statement)
+        writes = ir.written_storages(statement)
         for storage in ir.storages(*_own_parts(statement)):
             clashes = storage in written or (storage in touched and storage in writes)
             if clashes and storage.scope == "global":
@@ -22,10 +22,6 @@ def check_early_start(launch: ir.Launch, wait: ir.Site, earlier: Sequence[ir.Lau
                 )
                 advice = "Move T.pdl_sync() above this line."
                 raise Refusal(statement.site.finding("race", message, advice, buffer=storage.name))
-
-
-def _written(*roots: ir.Node) -> set[ir.Storage]:
-    return {element.buffer.storage for element in ir.written_elements(*roots)}
 
 
 def _own_parts(statement: ir.Stmt) -> Iterator[ir.Node]:

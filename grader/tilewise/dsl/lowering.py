@@ -153,8 +153,7 @@ def _shared_tiles(launch: ir.Launch) -> list[tuple[int, ir.Storage]]:
 
 def _check_shared_memory(launch: ir.Launch, needed: int) -> None:
     if needed > limits.SHARED_BYTES_PER_BLOCK:
-        pipelines = (n for n in launch.nodes if isinstance(n, ir.Serial) and n.pipelined)
-        staged = {element.buffer.storage for element in ir.written_elements(*pipelines)}
+        staged = ir.written_storages(*ir.pipelines(launch))
         # The number of stages is not kept, and three is usual.
         size, largest = max(_shared_tiles(launch), key=lambda t: t[0] * (1 + 2 * (t[1] in staged)))
         each = " in each stage" * (largest in staged)

@@ -223,7 +223,7 @@ class Threads:
         self._interpreter = _Interpreter(region, self._memory)
         self._frame = Frame(np.arange(math.prod(launch.threads), dtype=np.int32)[None])
         self._storages = list(ir.storages(launch))
-        self._written = {target.buffer.storage for target in ir.written_elements(launch)}
+        self._written = ir.written_storages(launch)
         self._registers = {
             storage: Registers(across_rows(layout, launch), self._frame.thread.size)
             for storage in self._storages

@@ -288,7 +288,7 @@ class _Statements:
         body = self.body(node)
         loop = ir.Parallel(site, variables, extents, body)
         touched = {storage.scope for storage in ir.storages(loop)}
-        written = [target.buffer.storage for target in ir.written_elements(loop)]
+        written = ir.written_storages(loop)
         if "fragment" in touched or any(s.scope != "local" or s.is_var for s in written):
             return loop
         # The compiler does not share out a loop that writes only T.alloc_local arrays.

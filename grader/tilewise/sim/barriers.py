@@ -17,8 +17,7 @@ class Barriers:
         # The compiler reorders a pipelined loop and guards it with barriers of other kinds.
         pipelined = {
             node.site.id
-            for loop in launch.nodes
-            if isinstance(loop, ir.Serial) and loop.pipelined
+            for loop in ir.pipelines(launch)
             for node in loop.nodes
             if isinstance(node, ir.Stmt)
         }

@@ -32,7 +32,7 @@ class Evaluator:
         self._float_exception = False
         self._flushes = launch.flushes_subnormals
         self._thread_vars = frozenset(launch.thread_vars)
-        self._mutable = {element.buffer.storage for element in ir.written_elements(launch)}
+        self._mutable = ir.written_storages(launch)
 
     def value(self, expr: ir.Expr, lanes: Lanes) -> Value:
         match expr:

@@ -286,6 +286,14 @@ def written_elements(*roots: Node) -> Iterator[Element]:
                 yield node.c.element
 
 
+def written_storages(*roots: Node) -> set[Storage]:
+    return {element.buffer.storage for element in written_elements(*roots)}
+
+
+def pipelines(root: Node) -> list[Serial]:
+    return [node for node in root.nodes if isinstance(node, Serial) and node.pipelined]
+
+
 def storages(*roots: Node) -> dict[Storage, None]:
     """Every storage that is touched below `roots`, in source order."""
     return {

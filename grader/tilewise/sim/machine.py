@@ -182,7 +182,7 @@ class _Machine:
             advice = "Whoever calls a kernel on an empty input skips the launch, as `check` does."
             memory.trace.report(launch.site.finding("empty-grid", message, advice))
         memory.launch += 1
-        written = {target.buffer.storage for target in ir.written_elements(launch)}
+        written = ir.written_storages(launch)
         for storage, cells in memory.cells.items():
             watched = storage.scope == "global" and storage in written
             cells.history = History(cells.data.size, memory.clock) if watched else None
@@ -234,7 +234,7 @@ class _Machine:
                 node
                 for node in self._program.nodes
                 if isinstance(node, ir.Store | ir.Effect)
-                and any(t.buffer.storage is buffer.storage for t in ir.written_elements(node))
+                and buffer.storage in ir.written_storages(node)
             ]
             site = stores[-1].site if stores else buffer.storage.site
             tensor = Tensor(array, written, raced, not cells.defined, site)

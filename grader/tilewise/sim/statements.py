@@ -228,7 +228,7 @@ class Interpreter:
         self._loop(statement.body, lanes, next_turn)
 
     def _endless(self, statement: ir.While, lanes: Lanes) -> Refusal:
-        written = {target.buffer.storage for target in ir.written_elements(self._launch)}
+        written = ir.written_storages(self._launch)
         if any(
             s.scope in ("global", "shared") and s in written
             for s in ir.storages(statement.condition)
