@@ -1,22 +1,13 @@
-import numpy as np
+import runpy
 
-from tilewise.authoring import Case, Mistake, bfloat16, normal
+from tilewise.authoring import Mistake
+from tilewise.catalog import CONTENT
 
+groups = runpy.run_path(str(CONTENT / "exercises/grouped-swiglu/cases.py"))["groups"]
 CASES = [
-    Case(
-        name,
-        num_experts=len(counts),
-        hidden=hidden,
-        inner=inner,
-        sorted_x=normal(sum(counts), hidden, dtype=bfloat16, scale=scale),
-        offsets=np.cumsum([0, *counts], dtype=np.int32),
-        gate_up=normal(len(counts), 2 * inner, hidden, dtype=bfloat16, scale=hidden**-0.5),
-    )
-    for name, counts, hidden, inner, scale in [
-        ("many groups in one tile", [1, 1, 0, 2, 1, 0, 0, 3, 1], 40, 24, 1),
-        ("the first expert has everything", [257, 0, 0], 64, 64, 1),
-        ("activations too large for float16", [31, 1, 33, 1], 136, 72, 1000),
-    ]
+    groups("many groups in one tile", [1, 1, 0, 2, 1, 0, 0, 3, 1], 40, 24),
+    groups("the first expert has everything", [257, 0, 0], 64, 64),
+    groups("activations too large for float16", [31, 1, 33, 1], 136, 72, scale=1000),
 ]
 
 MISTAKES = [
