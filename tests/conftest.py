@@ -1,9 +1,14 @@
 import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+
+# PyTorch imports Triton when it pleases, and that crashes a process in which ptoas loaded first.
+with suppress(ImportError):
+    import triton  # noqa: F401
 
 # Jupyter and nbgrader start programs by name.
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
